@@ -14,10 +14,11 @@ import click
 from benchmarks.corpora import shuffled_abstracts, write_words
 from benchmarks.measuring import RESULTS, provenance, record, unless_taken
 from benchmarks.publishing import cell, write_table
-from benchmarks.spancat import run_spancat
+from benchmarks.spancat import find_mentions, train_spancat
 from pipeline import Index, Sentence, build_index
 from pipeline.terminal import Command
 from trainer import train
+from trainer.scoring import score
 
 _SIZES = (100, 500)
 _SYSTEMS = {"full": "spangraph", "none": "spangraph, `--graph none`", "spancat": "spaCy's `spancat`"}
@@ -37,7 +38,9 @@ def _run(genia: Index, system: str, size: int, seed: int, folder: Path) -> dict[
         "test": genia.read_split("test"),
     }
     if system == "spancat":
-        return {"patience": _PATIENCE, "test": run_spancat(splits, folder, seed, _PATIENCE)["f1"]}
+        nlp = train_spancat(splits, folder, seed, patience=_PATIENCE, eval_frequency=100)
+        scores = score([sentence.labels for sentence in splits["test"]], find_mentions(nlp, splits["test"]))
+        return {"patience": _PATIENCE, "test": scores["f1"]}
     paths = [write_words(splits[split], folder / split) for split in ("train", "dev")]
     index = build_index(train=paths[0], dev=paths[1], out=folder / "index")
     tagger = train(index=index, out=folder / "model", seed=seed, settings={"graph": system}, device="cpu")

@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import re
 import resource
 import statistics
 import subprocess
@@ -17,6 +18,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 RESULTS = Path(__file__).parent / "results"
+_NUMBERS = re.compile(r"\[\n[-+\d\s.,e]+\]")  # a list of them goes on one line
 
 
 def median_seconds(function: Callable[[], object], repeats: int) -> float:
@@ -96,7 +98,7 @@ def unless_taken(name: str) -> Iterator[bool]:
 
 
 def record(name: str, result: dict[str, Any]) -> None:
-    text = json.dumps(result, indent=2)
+    text = _NUMBERS.sub(lambda found: json.dumps(json.loads(found[0])), json.dumps(result, indent=2))
     print(text)
     path = RESULTS / f"{name}.json"
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -20,17 +20,24 @@ def _units(docs: Sequence[str | None]) -> np.ndarray:
     return np.array([numbers[key] for key in keys])
 
 
-def resampled_f1(gold: Labels, predicted: Labels, docs: Sequence[str | None]) -> np.ndarray:
-    """The draws depend only on `docs`, so the results of two systems are paired."""
-    if not docs:
-        return np.zeros(_RESAMPLES)
+def unit_counts(gold: Labels, predicted: Labels, docs: Sequence[str | None]) -> tuple[np.ndarray, np.ndarray]:
+    """For each unit that is drawn: its right mentions, and its gold and predicted ones together."""
     pairs = [(set(wanted), set(found)) for wanted, found in zip(gold, predicted, strict=True)]
     units = _units(docs)
     right = np.bincount(units, [len(wanted & found) for wanted, found in pairs])
     total = np.bincount(units, [len(wanted) + len(found) for wanted, found in pairs])
+    return right.astype(int), total.astype(int)
+
+
+def resample(right: np.ndarray, total: np.ndarray) -> np.ndarray:
+    """The F1 of each draw. The draws depend only on the number of units, so two systems' are paired."""
     rng = np.random.default_rng(0)
     draws = (rng.integers(len(total), size=len(total)) for _ in range(_RESAMPLES))
     return np.array([200 * right[drawn].sum() / max(1, total[drawn].sum()) for drawn in draws])
+
+
+def resampled_f1(gold: Labels, predicted: Labels, docs: Sequence[str | None]) -> np.ndarray:
+    return resample(*unit_counts(gold, predicted, docs)) if docs else np.zeros(_RESAMPLES)
 
 
 def interval(values: np.ndarray) -> list[float]:

@@ -1,0 +1,163 @@
+"""Train the contenders of `benchmarks/contenders.py`, and `spancat`, and score each on its test split once.
+
+It runs what has no result yet, then rewrites the tables and the plot. Stop it at any time and run it again.
+Several copies can run at once, each taking the next free run: give each OMP_NUM_THREADS=1.
+"""
+
+import json
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import click
+import torch
+from filelock import FileLock
+
+from benchmarks.accuracy_results import best_rates, result_of, trial_name
+from benchmarks.contenders import CONTENDERS, Contender, Rates, Trials
+from benchmarks.corpora import shuffled_abstracts, write_words
+from benchmarks.measuring import provenance, record, unless_taken
+from benchmarks.spancat import find_mentions, train_spancat
+from pipeline import Index, Mention, Sentence, build_index
+from pipeline.terminal import Command
+from trainer import train
+from trainer.bootstrap import unit_counts
+from trainer.evaluation import evaluate_model
+from trainer.model_folder import load_model
+from trainer.scoring import score
+from trainer.settings import Settings
+
+_WORK = Path("runs/accuracy")
+_HEADLINE = ("precision", "recall", "f1")
+
+
+def _index(dataset: str, share: float = 1) -> Index:
+    whole = Path("indexes") / f"accuracy-{dataset}"
+    part = whole if share == 1 else whole.with_name(f"{whole.name}-{share:.2f}")
+    with FileLock(_WORK / "index.lock"):
+        if not whole.exists():
+            build_index(dataset=dataset, out=whole)
+        if not part.exists():
+            index = Index.open(whole)
+            documents = shuffled_abstracts(index.read_split("train"), seed=0)
+            sentences = chain.from_iterable(documents[: round(share * len(documents))])
+            build_index(
+                train=write_words(sentences, _WORK / "train.jsonl"),
+                dev=write_words(index.read_split("dev"), _WORK / "dev.jsonl"),
+                max_width=index.manifest.max_width,
+                out=part,
+            )
+    return Index.open(part)
+
+
+@contextmanager
+def _metered(name: str) -> Iterator[dict[str, Any]]:
+    """The processor time of a run, over all its resumptions. None if one was killed before it could tell."""
+    meter = _WORK / f"{name}.minutes"
+    before = json.loads(meter.read_bytes()) if meter.exists() and (_WORK / name).exists() else 0
+    meter.write_text("null")
+    cost: dict[str, Any] = {"threads": torch.get_num_threads()}
+    started = time.process_time()
+    try:
+        yield cost
+    finally:
+        minutes = (time.process_time() - started) / 60
+        cost["cpu_minutes"] = None if before is None else round(before + minutes, 2)
+        meter.write_text(json.dumps(cost["cpu_minutes"]))
+
+
+def _train(name: str, index: Index, settings: Settings) -> dict[str, Any]:
+    origin, out = provenance("torch", "transformers"), _WORK / name
+    with _metered(name) as cost:
+        train(index=index, out=out, settings=asdict(settings), resume=True, device="cpu")
+    model = json.loads((out / "model.json").read_bytes())
+    epochs = map(json.loads, (out / "metrics.jsonl").read_text().splitlines())
+    return origin | {
+        **cost,
+        "settings": model["settings"],
+        "dev_f1_by_epoch": [round(epoch["dev"]["f1"], 2) for epoch in epochs],
+        "dev": {key: model["best_epoch"]["dev"][key] for key in _HEADLINE},
+    }
+
+
+def _by_document(sentences: Sequence[Sentence], found: Sequence[Sequence[Mention]]) -> dict[str, list[int]]:
+    """All that a paired bootstrap needs, so that no model and no text has to be kept."""
+    right, total = unit_counts([s.labels for s in sentences], found, [s.doc for s in sentences])
+    return {"right": right.tolist(), "gold_plus_predicted": total.tolist()}
+
+
+def _run_trial(contender: Contender, trials: Trials, rates: Rates) -> None:
+    name = trial_name(contender, rates)
+    settings = replace(contender.settings(0, rates), epochs=trials.epochs)
+    result = _train(name, _index(contender.dataset, trials.share), settings)
+    record(f"accuracy/{name}", result | {"dataset": contender.dataset, "share": trials.share})
+    shutil.rmtree(_WORK / name)
+
+
+def _run(contender: Contender, seed: int, rates: Rates | None) -> None:
+    name, index = f"{contender.name}-{seed}", _index(contender.dataset)
+    result = _train(name, index, contender.settings(seed, rates)) | {"dataset": contender.dataset}
+    trained, model, maker = load_model(_WORK / name)
+    test = index.read_split("test")
+    scores, found = evaluate_model(model, maker, test, trained.decoding, None)
+    result |= {"test": scores, "documents": _by_document(test, found)}
+    if contender.preset.startswith("gnner"):
+        flat, _ = evaluate_model(model, maker, test, "flat", None)
+        result["test_flat"] = {key: flat[key] for key in _HEADLINE}
+    record(f"accuracy/{name}", result)
+
+
+def _run_spancat() -> None:
+    origin, index, folder = provenance("spacy"), _index("genia"), _WORK / "spancat-0"
+    splits = {split: index.read_split(split) for split in index.splits}
+    shutil.rmtree(folder, ignore_errors=True)  # spaCy does not resume
+    with _metered(folder.name) as cost:
+        folder.mkdir()
+        nlp = train_spancat(splits, folder, seed=0, max_steps=0)
+    found = {split: find_mentions(nlp, splits[split]) for split in ("dev", "test")}
+    result = {split: score([s.labels for s in splits[split]], found[split]) for split in found}
+    result["documents"] = _by_document(splits["test"], found["test"])
+    schedule = {key: nlp.config["training"][key] for key in ("patience", "eval_frequency", "max_steps")}
+    record("accuracy/spancat-0", origin | cost | {"settings": schedule | {"seed": 0}} | result)
+
+
+def _unclaimed(name: str) -> Iterator[None]:
+    """Yields once, holding the run's lock, unless it has a result or another copy has it."""
+    with unless_taken(f"accuracy/{name}") as is_mine:
+        if is_mine and not result_of(name):
+            yield
+
+
+def _work_on(contender: Contender, trials_only: bool) -> None:
+    if trials := contender.trials:
+        for tried in trials.rates:
+            for _ in _unclaimed(trial_name(contender, tried)):
+                _run_trial(contender, trials, tried)
+    rates = best_rates(contender)
+    if trials_only or (trials and not rates):  # another copy has the last trial, and goes on from there
+        return
+    for seed in range(contender.n_seeds):
+        for _ in _unclaimed(f"{contender.name}-{seed}"):
+            _run(contender, seed, rates)
+
+
+@click.command(cls=Command, help=__doc__)
+@click.argument("names", nargs=-1, type=click.Choice([*CONTENDERS, "spancat"]))
+@click.option("--trials-only", is_flag=True, help="Try the learning rates, and no more.")
+def main(names: tuple[str, ...], trials_only: bool) -> None:
+    (_WORK / "trials").mkdir(parents=True, exist_ok=True)
+    for name in names or [*CONTENDERS, "spancat"]:
+        if name in CONTENDERS:
+            _work_on(CONTENDERS[name], trials_only)
+        elif not trials_only:
+            for _ in _unclaimed("spancat-0"):
+                _run_spancat()
+
+
+if __name__ == "__main__":
+    main()
