@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
 
@@ -11,6 +11,7 @@ from pipeline.for_trainer import first_line
 from trainer.settings import Precision
 
 _OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|not enough memory|ALLOC_FAILED|bad_alloc")
+_HALVES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -34,6 +35,10 @@ def best_precision(device: torch.device) -> Precision:
     # torch has no public name for this check in every supported version.
     has_bf16 = device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
     return "bf16" if has_bf16 else "fp32"
+
+
+def computing_in(precision: Precision, device: torch.device) -> AbstractContextManager[object]:
+    return torch.autocast(device.type, _HALVES[precision]) if precision in _HALVES else nullcontext()
 
 
 @contextmanager

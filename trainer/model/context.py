@@ -10,6 +10,7 @@ from trainer.data.spellings import N_SHAPES, Spellings
 from trainer.settings import Settings
 
 _MOST_PADDING = 3  # padded cells for each real one
+_GROUP_RATIO = 1.25  # of the longest sequence of a group to its shortest
 
 
 class BiLSTM(nn.Module):
@@ -23,30 +24,31 @@ class BiLSTM(nn.Module):
 
     def forward(self, items: Tensor, lengths: np.ndarray) -> Tensor:
         """(n_items in all, in_units) → (n_items in all, 2 × units)."""
+        if not len(items):
+            return items.new_zeros(0, self.units)
+        if len(lengths) * lengths.max() <= _MOST_PADDING * len(items):
+            return self._padded(items, lengths)
+        # Entities are many and mostly short, so those of about one length get a pass of their own.
+        groups = np.ceil(np.log(np.maximum(lengths, 1)) / np.log(_GROUP_RATIO))
+        by_item = np.repeat(groups, lengths)
+        order, (distinct, sizes) = by_item.argsort(kind="stable"), np.unique(by_item, return_counts=True)
+        parts = items.index_select(0, to_tensor(order, items.device)).split(sizes.tolist())
+        outputs = [
+            self._padded(part, lengths[groups == group]) for part, group in zip(parts, distinct, strict=True)
+        ]
+        return torch.cat(outputs).index_select(0, to_tensor(order.argsort(), items.device))
+
+    def _padded(self, items: Tensor, lengths: np.ndarray) -> Tensor:
         offsets = offsets_of(lengths)
-        owners, n_columns = rows_of(offsets), int(lengths.max(initial=0))
-        outputs = items.new_zeros(len(items), self.units)
-        if len(lengths) * n_columns > _MOST_PADDING * len(items):
-            # Entities are many and mostly short, so the few long ones get a pass of their own.
-            is_long = lengths > 2 * len(items) / len(lengths)
-            for chosen in (is_long, ~is_long):
-                rows = to_tensor(np.flatnonzero(chosen[owners]), items.device)
-                outputs = outputs.index_copy(0, rows, self(items.index_select(0, rows), lengths[chosen]))
-        elif n_columns:
-            positions = np.arange(len(items)) - offsets[owners]
-            halves = []
-            for lstm, columns in (
-                (self.rightward, positions),
-                (self.leftward, lengths[owners] - 1 - positions),
-            ):
-                places = to_tensor(owners * n_columns + columns, items.device)
-                padded = items.new_zeros(len(lengths) * n_columns, items.shape[1]).index_copy(
-                    0, places, items
-                )
-                states, _ = lstm(padded.view(len(lengths), n_columns, -1))
-                halves.append(states.flatten(0, 1).index_select(0, places))
-            outputs = torch.cat(halves, dim=1)
-        return outputs
+        owners, n_columns = rows_of(offsets), int(lengths.max())
+        positions = np.arange(len(items)) - offsets[owners]
+        halves = []
+        for lstm, columns in ((self.rightward, positions), (self.leftward, lengths[owners] - 1 - positions)):
+            places = to_tensor(owners * n_columns + columns, items.device)
+            padded = items.new_zeros(len(lengths) * n_columns, items.shape[1]).index_copy_(0, places, items)
+            states, _ = lstm(padded.view(len(lengths), n_columns, -1))
+            halves.append(states.flatten(0, 1).index_select(0, places))
+        return torch.cat(halves, dim=1)
 
 
 class CharacterEncoder(nn.Module):

@@ -1,7 +1,6 @@
 """Pieces → words, by a Hugging Face transformer."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -10,11 +9,11 @@ from transformers import PreTrainedModel
 
 from pipeline import SpangraphError
 from trainer.data.windows import Encoded, Windows
+from trainer.devices import computing_in
 from trainer.model.segments import segment_sum
 from trainer.settings import Precision, Settings
 
 _PIECES_AT_ONCE = 8192
-_HALVES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 class WordEncoder(nn.Module):
@@ -24,9 +23,8 @@ class WordEncoder(nn.Module):
         super().__init__()
         self.transformer = transformer.requires_grad_(not settings.frozen)
         if isinstance(pooler := getattr(transformer, "pooler", None), nn.Module):
-            pooler.requires_grad_(
-                False
-            )  # nothing reads it, and several processes would look for its gradient
+            # Nothing reads it, and several processes would look for its gradient.
+            pooler.requires_grad_(False)
         self.units: int = transformer.config.hidden_size
         self._settings = settings
         self.exported: Callable[[Tensor, Tensor], Tensor] | None = None  # runs in place of `pieces`
@@ -60,11 +58,7 @@ class WordEncoder(nn.Module):
         if isinstance(windows, Encoded):
             return windows
         at_once = max(1, _PIECES_AT_ONCE // windows.ids.shape[1])  # a whole book is one batch
-        with (
-            torch.autocast(windows.ids.device.type, _HALVES[precision])
-            if precision in _HALVES
-            else nullcontext()
-        ):
+        with computing_in(precision, windows.ids.device):
             parts = [
                 (self.exported or self.pieces)(ids, mask)
                 for ids, mask in zip(windows.ids.split(at_once), windows.mask.split(at_once), strict=True)

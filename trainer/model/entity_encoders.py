@@ -13,8 +13,10 @@ from torch import Tensor, nn
 
 from pipeline.for_trainer import offsets_of, ranges, rows_of
 from trainer.data.batches import EntityBatch, to_tensor
+from trainer.devices import best_precision, computing_in
 from trainer.model.context import WordContext
 from trainer.model.segments import segment_max, segment_sum
+from trainer.settings import Precision
 
 
 class ProjectedEntities(nn.Module):
@@ -44,9 +46,11 @@ class SharedEntities(nn.Module):
 
     vectors: Tensor  # one for each word of each entity
 
-    def __init__(self, *, n_words: Sequence[int], encoder_units: int, units: int) -> None:
+    def __init__(
+        self, *, n_words: Sequence[int], encoder_units: int, units: int, precision: Precision
+    ) -> None:
         super().__init__()
-        self.units = units
+        self.units, self._precision = units, precision
         self._offsets = offsets_of(n_words)
         self.register_buffer("vectors", torch.zeros(int(self._offsets[-1]), encoder_units))
 
@@ -65,5 +69,8 @@ class SharedEntities(nn.Module):
 
     def forward(self, batch: EntityBatch, context: WordContext) -> Tensor:
         rows, n_words = self._rows(batch.ids)
-        words = context(self.vectors.index_select(0, rows), n_words, batch.spellings)
+        # A step reads tens of thousands of words here. oneDNN has no LSTM in an emulated precision.
+        is_halved = self.training and self._precision == best_precision(rows.device)
+        with computing_in(self._precision if is_halved else "fp32", rows.device):
+            words = context(self.vectors.index_select(0, rows), n_words, batch.spellings).float()
         return segment_max(words, to_tensor(rows_of(offsets_of(n_words)), words.device), len(n_words))

@@ -45,7 +45,9 @@ class RetrievalGraph(nn.Module):
         self.units = units = settings.gcn_units
         n_words = self._list_entities(maker, torch.device("cpu"))
         self.entities: SharedEntities | ProjectedEntities = (
-            SharedEntities(n_words=n_words, encoder_units=encoder_units, units=word_units)
+            SharedEntities(
+                n_words=n_words, encoder_units=encoder_units, units=word_units, precision=settings.precision
+            )
             if settings.entity_encoder == "shared"
             else ProjectedEntities(n_words=n_words, encoder_units=encoder_units, units=units)
         )
