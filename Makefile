@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test lint genia cuda scatter
+.PHONY: install demo test lint genia cuda scatter installs lowest
 
 install: $(READY)
 
@@ -27,6 +27,14 @@ test: $(READY)
 scatter: $(READY)
 	$(BIN)/python -m pip install --quiet --no-build-isolation --constraint constraints.txt wheel torch-scatter
 	$(BIN)/python -m pytest tests/model/test_equations.py
+
+installs: $(READY)
+	.ci/installs
+
+lowest: $(READY)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/lowest
+	$(BIN)/uv pip install --quiet --python build/lowest --resolution lowest-direct --editable ".[dev]"
+	OMP_NUM_THREADS=1 build/lowest/bin/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -17,14 +17,16 @@ from filelock import FileLock
 from benchmarks.arms import TABLES, Arm
 from benchmarks.measuring import RESULTS, peak_mb, provenance, record, unless_taken
 from benchmarks.publishing import cell, plot_ablations, write_table
-from pipeline import Index, build_index
-from pipeline.terminal import Command
+from pipeline import build_index
+from pipeline.for_trainer import StoredIndex
+from pipeline.options import Command
 from trainer import Tagger
+from trainer.commands.evidence import embed
 from trainer.data.batches import VectorCache
-from trainer.evidence_commands import embed
-from trainer.model_folder import ModelRecord, load_model
+from trainer.folder.parts import load_model
+from trainer.folder.record import ModelRecord
 from trainer.settings import Settings
-from trainer.training import train_folder
+from trainer.training.start import train_folder
 
 _WORK = Path("runs/ablations")
 _LENIENT = 0.4  # a second threshold, to tell a better model from one that merely says yes more often
@@ -40,7 +42,7 @@ def result_of(arm: Arm, seed: int) -> dict[str, Any] | None:
     return result if is_current and result["tau"] == arm.tau else None
 
 
-def _index(arm: Arm) -> Index:
+def _index(arm: Arm) -> StoredIndex:
     out = Path("indexes") / f"ablations-{arm.dataset}-{arm.tau}"
     with FileLock(_WORK / "index.lock"):
         if not out.exists():
@@ -48,7 +50,7 @@ def _index(arm: Arm) -> Index:
         semantic = out.with_name(f"{out.name}-semantic")
         if arm.semantic and not semantic.exists():
             embed.main(["--index", str(out), "--out", str(semantic)], standalone_mode=False)
-    return Index.open(semantic if arm.semantic else out)
+    return StoredIndex.open(semantic if arm.semantic else out)
 
 
 def _figures(scores: dict[str, Any]) -> dict[str, float]:

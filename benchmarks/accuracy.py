@@ -18,19 +18,21 @@ import click
 import torch
 from filelock import FileLock
 
-from benchmarks.accuracy_results import best_rates, result_of, trial_name
-from benchmarks.contenders import CONTENDERS, Contender, Rates, Trials
+from benchmarks.accuracy_docs import write_docs
+from benchmarks.accuracy_results import best_option, result_of, trial_name
+from benchmarks.contenders import CONTENDERS, Changes, Contender, Trials
 from benchmarks.corpora import shuffled_abstracts, write_words
 from benchmarks.measuring import provenance, record, unless_taken
 from benchmarks.spancat import find_mentions, train_spancat
 from pipeline import Index, Mention, Sentence, build_index
-from pipeline.terminal import Command
+from pipeline.for_trainer import StoredIndex
+from pipeline.options import Command
 from trainer import train
-from trainer.bootstrap import unit_counts
-from trainer.evaluation import evaluate_model
-from trainer.model_folder import load_model
-from trainer.scoring import score
+from trainer.folder.parts import load_model
+from trainer.scoring.intervals import unit_counts
+from trainer.scoring.scores import score
 from trainer.settings import Settings
+from trainer.tagging.evaluation import evaluate_model
 
 _WORK = Path("runs/accuracy")
 _HEADLINE = ("precision", "recall", "f1")
@@ -43,7 +45,7 @@ def _index(dataset: str, share: float = 1) -> Index:
         if not whole.exists():
             build_index(dataset=dataset, out=whole)
         if not part.exists():
-            index = Index.open(whole)
+            index = StoredIndex.open(whole)
             documents = shuffled_abstracts(index.read_split("train"), seed=0)
             sentences = chain.from_iterable(documents[: round(share * len(documents))])
             build_index(
@@ -91,17 +93,17 @@ def _by_document(sentences: Sequence[Sentence], found: Sequence[Sequence[Mention
     return {"right": right.tolist(), "gold_plus_predicted": total.tolist()}
 
 
-def _run_trial(contender: Contender, trials: Trials, rates: Rates) -> None:
-    name = trial_name(contender, rates)
-    settings = replace(contender.settings(0, rates), epochs=trials.epochs)
+def _run_trial(contender: Contender, trials: Trials, option: Changes) -> None:
+    name = trial_name(contender, option)
+    settings = replace(contender.settings(0, option), epochs=1)
     result = _train(name, _index(contender.dataset, trials.share), settings)
     record(f"accuracy/{name}", result | {"dataset": contender.dataset, "share": trials.share})
     shutil.rmtree(_WORK / name)
 
 
-def _run(contender: Contender, seed: int, rates: Rates | None) -> None:
+def _run(contender: Contender, seed: int, option: Changes) -> None:
     name, index = f"{contender.name}-{seed}", _index(contender.dataset)
-    result = _train(name, index, contender.settings(seed, rates)) | {"dataset": contender.dataset}
+    result = _train(name, index, contender.settings(seed, option)) | {"dataset": contender.dataset}
     trained, model, maker = load_model(_WORK / name)
     test = index.read_split("test")
     scores, found = evaluate_model(model, maker, test, trained.decoding, None)
@@ -135,28 +137,30 @@ def _unclaimed(name: str) -> Iterator[None]:
 
 def _work_on(contender: Contender, trials_only: bool) -> None:
     if trials := contender.trials:
-        for tried in trials.rates:
+        for tried in trials.options:
             for _ in _unclaimed(trial_name(contender, tried)):
                 _run_trial(contender, trials, tried)
-    rates = best_rates(contender)
-    if trials_only or (trials and not rates):  # another copy has the last trial, and goes on from there
+    option = best_option(contender)
+    if trials_only or option is None:  # another copy has the last trial, and goes on from there
         return
     for seed in range(contender.n_seeds):
         for _ in _unclaimed(f"{contender.name}-{seed}"):
-            _run(contender, seed, rates)
+            _run(contender, seed, option)
 
 
 @click.command(cls=Command, help=__doc__)
 @click.argument("names", nargs=-1, type=click.Choice([*CONTENDERS, "spancat"]))
-@click.option("--trials-only", is_flag=True, help="Try the learning rates, and no more.")
-def main(names: tuple[str, ...], trials_only: bool) -> None:
+@click.option("--trials-only", is_flag=True, help="Run the trials on dev, and no more.")
+@click.option("--docs-only", is_flag=True, help="Train nothing.")
+def main(names: tuple[str, ...], trials_only: bool, docs_only: bool) -> None:
     (_WORK / "trials").mkdir(parents=True, exist_ok=True)
-    for name in names or [*CONTENDERS, "spancat"]:
+    for name in () if docs_only else names or [*CONTENDERS, "spancat"]:
         if name in CONTENDERS:
             _work_on(CONTENDERS[name], trials_only)
         elif not trials_only:
             for _ in _unclaimed("spancat-0"):
                 _run_spancat()
+    write_docs()
 
 
 if __name__ == "__main__":

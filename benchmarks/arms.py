@@ -28,7 +28,7 @@ _THEIRS = {
     "edge_features": False,
     "weigh_evidence": False,
     "neighbor_dropout": 0,
-    "plain_share": 0,
+    "no_graph_share": 0,
     "unseen_weight": 1,
     "span_fan_out": 5,
     "hop_fan_out": 5,

@@ -1,24 +1,20 @@
-"""What `benchmarks.accuracy` trains and scores on a test split, and the learning rates tried for each."""
+"""What `benchmarks.accuracy` trains and scores on a test split, and what is tried on dev for each first."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from trainer.presets import PRESETS
 from trainer.settings import Settings
 
-
-class Rates(NamedTuple):
-    encoder: float
-    rest: float
+Changes = dict[str, Any]  # of settings
 
 
 @dataclass(frozen=True)
 class Trials:
-    """Short runs, scored on dev. The contender then trains at the rates of the best."""
+    """One epoch on a `share` of the training documents, for each of `options`. The best on dev is taken."""
 
-    rates: tuple[Rates, ...]
-    epochs: int
-    share: float  # of the training documents
+    options: tuple[Changes, ...]
+    share: float
 
 
 @dataclass(frozen=True)
@@ -26,30 +22,59 @@ class Contender:
     name: str
     label: str
     preset: str
-    changes: dict[str, Any] = field(default_factory=dict)
+    changes: Changes = field(default_factory=dict)
     dataset: str = "genia"
     n_seeds: int = 1
     trials: Trials | None = None
 
-    def settings(self, seed: int, rates: Rates | None = None) -> Settings:
-        settings = replace(PRESETS[self.preset], seed=seed, **self.changes)
-        if rates:
-            return replace(settings, encoder_learning_rate=rates.encoder, learning_rate=rates.rest)
-        return settings
+    def settings(self, seed: int, option: Changes) -> Settings:
+        return replace(PRESETS[self.preset], seed=seed, **self.changes | option)
+
+
+def _rates(*encoder_rates: float) -> Trials:
+    return Trials(
+        tuple({"encoder_learning_rate": rate, "learning_rate": 2e-3} for rate in encoder_rates), 1 / 3
+    )
 
 
 _DEFAULT = PRESETS["cpu"]
 _SAME_BUDGET = {"encoder": _DEFAULT.encoder, "batch_pieces": _DEFAULT.batch_pieces, "epochs": 3}
-_GENIA_TRIALS = Trials(tuple(Rates(rate, 2e-3) for rate in (5e-5, 1.5e-4, 4.5e-4)), epochs=1, share=1 / 3)
+_GRID = 5e-5, 1.5e-4, 4.5e-4  # where the best is at an end, the next one beyond is added
 
-GENIA = [
-    Contender("spert", "`spert`", "spert", _SAME_BUDGET, trials=_GENIA_TRIALS),
-    Contender("paper", "`paper`", "paper", _SAME_BUDGET, trials=_GENIA_TRIALS),
-    Contender("no-graph", "`cpu --graph none`", "cpu", {"graph": "none"}, n_seeds=3, trials=_GENIA_TRIALS),
-    Contender("cpu", "`cpu`, the default", "cpu", n_seeds=3, trials=_GENIA_TRIALS),
+DEFAULT = Contender("cpu", "`cpu`, the default", "cpu", n_seeds=3, trials=_rates(*_GRID))
+# The same encoder, batches and epochs.
+COMPARED = [
+    Contender("spert", "`spert`", "spert", _SAME_BUDGET, trials=_rates(*_GRID, 1.35e-3)),
+    Contender("paper", "`paper`", "paper", _SAME_BUDGET, trials=_rates(*_GRID)),
+    Contender("no-graph", "`cpu --graph none`", "cpu", {"graph": "none"}, n_seeds=3, trials=_rates(*_GRID)),
+    DEFAULT,
 ]
-OTHERS = [
-    Contender("quick", "`quick`", "quick"),
-    Contender("litbank", "LitBank", "cpu", dataset="litbank"),
+
+_BASE_ENCODERS = (
+    "google-bert/bert-base-cased",
+    "FacebookAI/roberta-base",
+    "sentence-transformers/all-mpnet-base-v2",
+)
+QUICK = Contender("quick", "`quick`", "quick")
+ACCURATE = Contender(
+    "accurate",
+    "`accurate`",
+    "accurate",
+    trials=Trials(tuple({"encoder": name} for name in _BASE_ENCODERS), 0.1),
+)
+LITBANK = Contender("litbank", "LitBank, the default", "cpu", dataset="litbank")
+
+# One rate for all weights, as in the paper. NCBI's epochs make about as many steps as SciERC's.
+_GNNER = {"encoder": _DEFAULT.encoder, "encoder_learning_rate": 1.5e-4, "learning_rate": 1.5e-4}
+GNNER = [
+    Contender(
+        f"{dataset}-{model}", f"{name}, `{model}`", model, _GNNER | {"epochs": epochs}, dataset, n_seeds
+    )
+    for dataset, name, epochs, n_seeds, models in (
+        ("scierc", "SciERC", 20, 3, ("gnner-baseline", "gnner-conv", "gnner-at")),
+        ("ncbi", "NCBI", 7, 1, ("gnner-baseline", "gnner-conv")),
+    )
+    for model in models
 ]
-CONTENDERS = {contender.name: contender for contender in (*GENIA, *OTHERS)}
+
+CONTENDERS = {contender.name: contender for contender in (*COMPARED, QUICK, ACCURATE, LITBANK, *GNNER)}

@@ -17,20 +17,19 @@ import numpy as np
 import torch
 
 from benchmarks.measuring import provenance, record
-from pipeline import Index
-from pipeline.terminal import Command
+from pipeline.for_trainer import StoredIndex
+from pipeline.options import Command
 from trainer import Tagger
-from trainer.data.batches import to_device
-from trainer.data.steps import StepMaker
 from trainer.data.training_set import TrainingSet
-from trainer.devices import best_precision, choose_device
-from trainer.learner import Learner
+from trainer.devices import best_precision, choose_device, to_device
 from trainer.model import segments
 from trainer.model.assembly import fresh_model
 from trainer.model.entity_table import refresh_states, refresh_vectors
 from trainer.presets import PRESETS
 from trainer.settings import Settings
-from trainer.team import Team
+from trainer.training.learner import Learner
+from trainer.training.steps import StepMaker
+from trainer.training.team import Team
 
 _BATCH_SENTENCES = (1, 2, 4, 8, 16, 32, 64)
 _MOST_ERROR = 1e-2  # of a norm; cuDNN computes the LSTM in TF32
@@ -40,7 +39,7 @@ _MOST_WAITS = 1  # in a step: transformers looks whether the attention mask has 
 class _Trial:
     """A fresh model on the device, and steps for it on random sentences."""
 
-    def __init__(self, index: Index, settings: Settings, device: torch.device) -> None:
+    def __init__(self, index: StoredIndex, settings: Settings, device: torch.device) -> None:
         self.model, self.maker = fresh_model(index, settings)
         self.device, self.data = device, TrainingSet(index, self.maker)
         refresh_vectors(self.model.to(device), self.maker)
@@ -79,7 +78,7 @@ class _Trial:
             "peak_mb": round(torch.cuda.max_memory_allocated(self.device) / 1e6) if on_gpu else None,
         }
 
-    def words_tagged_per_second(self, index: Index) -> int:
+    def words_tagged_per_second(self, index: StoredIndex) -> int:
         tagger, words = Tagger(self.model, self.maker, "nested"), [s.words for s in index.read_split("dev")]
         tagger.predict(words[:50])
         started = self.now()
@@ -103,7 +102,7 @@ def _error(ours: list[torch.Tensor], theirs: list[torch.Tensor]) -> float:
     return max(float((one - other).norm() / other.norm()) for one, other in zip(ours, theirs, strict=True))
 
 
-def run_checks(index: Index, settings: Settings, device: torch.device, n_steps: int) -> dict[str, Any]:
+def run_checks(index: StoredIndex, settings: Settings, device: torch.device, n_steps: int) -> dict[str, Any]:
     result: dict[str, Any] = {"errors": {}, "precision": {}, "graph": {}}
     best = best_precision(device)
     for precision in ("fp32", "bf16", "fp16"):
@@ -136,7 +135,7 @@ def run_checks(index: Index, settings: Settings, device: torch.device, n_steps: 
 @click.option("--steps", default=20, help="For each figure.")
 def main(index: str, encoder: str, device: str, steps: int) -> None:
     target = choose_device(device)
-    result = run_checks(Index.open(index), replace(PRESETS["cpu"], encoder=encoder), target, steps)
+    result = run_checks(StoredIndex.open(index), replace(PRESETS["cpu"], encoder=encoder), target, steps)
     if target.type == "cuda":
         used = {"gpu": torch.cuda.get_device_name(target), "encoder": encoder}
         record("cuda", provenance("torch", "transformers") | used | result)

@@ -13,6 +13,7 @@ import click
 
 from benchmarks.measuring import provenance, record
 from benchmarks.turns import in_turns, serve
+from pipeline.for_trainer import StoredIndex
 
 _STEPS_A_ROUND, _ROUNDS = 10, 15
 
@@ -20,19 +21,17 @@ _STEPS_A_ROUND, _ROUNDS = 10, 15
 def _contend(index: str, graph: Any) -> None:
     import torch
 
-    from pipeline import Index
     from trainer.data import batches, neighborhoods
-    from trainer.data.steps import StepMaker
     from trainer.data.training_set import TrainingSet
     from trainer.devices import best_precision
-    from trainer.learner import Learner
     from trainer.model.assembly import fresh_model
     from trainer.model.entity_table import refresh_states, refresh_vectors
-    from trainer.optimization import plan_epochs
     from trainer.presets import PRESETS
-    from trainer.team import Team
+    from trainer.training.learner import Learner
+    from trainer.training.steps import StepMaker, plan_epochs
+    from trainer.training.team import Team
 
-    team, genia = Team(torch.device("cpu")), Index.open(index)
+    team, genia = Team(torch.device("cpu")), StoredIndex.open(index)
     settings = replace(PRESETS["cpu"], graph=graph, precision=best_precision(team.device))
     model, maker = fresh_model(genia, settings)
     data = TrainingSet(genia, maker)

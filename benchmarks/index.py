@@ -14,12 +14,13 @@ from scipy.sparse import csr_matrix, vstack
 
 from benchmarks.measuring import median_seconds, provenance, record, run_process
 from benchmarks.peers import MARGIN, MAX_WIDTH, PythonGrams, topn_join
-from pipeline import Index, defaults
+from pipeline import defaults
+from pipeline.for_trainer import StoredIndex
 from pipeline.graph.compiled import in_threads, n_threads
 from pipeline.graph.grams import collect_grams
-from pipeline.graph.join import Edges, span_edges
-from pipeline.graph.pieces import load_splitter
-from pipeline.graph.ragged import cut, offsets_of
+from pipeline.graph.join import span_edges
+from pipeline.graph.pieces import load_piece_splitter
+from pipeline.graph.ragged import Edges, cut, offsets_of
 from pipeline.graph.search import invert
 from pipeline.graph.similarity import Similarity
 
@@ -38,7 +39,7 @@ def scipy_join(spans: csr_matrix, weighted: csr_matrix) -> csr_matrix:
 
 def own_join(entities: list[list[str]], sentences: list[list[str]]) -> Callable[[int, float], csr_matrix]:
     """Timed from the pieces, so it includes making the spans' grams, which the peers are handed."""
-    splitter = load_splitter(defaults.TOKENIZER)
+    splitter = load_piece_splitter(defaults.TOKENIZER)
     similarity = Similarity(alpha=defaults.ALPHA, tau=defaults.TAU)
     postings = invert(collect_grams(splitter.split(entities), len(defaults.ALPHA)), similarity)
     pieces = splitter.split(sentences)
@@ -65,7 +66,7 @@ def check_same(ours: csr_matrix, theirs: csr_matrix, *, capped: bool) -> None:
     np.testing.assert_allclose(ours.data, theirs.data, rtol=1e-5)
 
 
-def compare_joins(index: Index) -> dict[str, Any]:
+def compare_joins(index: StoredIndex) -> dict[str, Any]:
     entities = index.graph.entities["tokens"].to_pylist()
     sentences = [list(sentence.words) for sentence in index.read_split("dev")]
     grams, join = PythonGrams(entities), own_join(entities, sentences)
@@ -101,7 +102,7 @@ def main() -> None:
         ours = sorted((build() for _ in range(3)), key=lambda run: run["seconds"])[1]
         peer = run_process("benchmarks.peers", counts)
         whole = {"spangraph": ours, "peer": peer, "ratio": round(peer["seconds"] / ours["seconds"], 1)}
-        index = Index.open(out)
+        index = StoredIndex.open(out)
         assert json.loads(counts.read_text()).items() <= index.manifest.counts.items()
         joins = compare_joins(index)
     origin = provenance("numba", "scipy", "sparse_dot_topn")

@@ -16,9 +16,9 @@ from benchmarks.measuring import RESULTS, provenance, record, unless_taken
 from benchmarks.publishing import cell, write_table
 from benchmarks.spancat import find_mentions, train_spancat
 from pipeline import Index, Sentence, build_index
-from pipeline.terminal import Command
+from pipeline.options import Command
 from trainer import train
-from trainer.scoring import score
+from trainer.scoring.scores import score
 
 _SIZES = (100, 500)
 _SYSTEMS = {"full": "spangraph", "none": "spangraph, `--graph none`", "spancat": "spaCy's `spancat`"}

@@ -1,7 +1,8 @@
-"""Results → the tables and plots of docs/results.md."""
+"""Results → the tables and plots of the docs."""
 
 import statistics
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +19,28 @@ def cell(values: Sequence[float]) -> str:
     return f"{statistics.mean(values):.2f}" + (f" ± {statistics.stdev(values):.2f}" if values[1:] else "")
 
 
-def write_table(name: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+def write_table(
+    name: str, header: Sequence[str], rows: Sequence[Sequence[str]], file: str = "results.md"
+) -> None:
     """Between the comments `name` and `end`."""
     table = "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
-    page = (_DOCS / "results.md").read_text(encoding="utf-8")
+    page = (_DOCS / file).read_text(encoding="utf-8")
     start = page.index(opening := f"<!-- {name} -->\n") + len(opening)
     page = page[:start] + table + page[page.index("<!-- end -->", start) :]
-    (_DOCS / "results.md").write_text(page, encoding="utf-8")
+    (_DOCS / file).write_text(page, encoding="utf-8")
+
+
+def plot_costs(points: Mapping[str, Sequence[tuple[float, float]]]) -> None:
+    """By label, the minutes and the F1 of each seed."""
+    figure = Figure(figsize=(7.5, 4.2), layout="constrained")
+    axes = figure.subplots()
+    for (label, own), marker in zip(points.items(), cycle("osD^vP*X")):
+        axes.plot(*zip(*own, strict=True), marker, alpha=0.75, label=label.replace("`", ""))
+    axes.set(xlabel="minutes of training on one CPU core", ylabel="GENIA test F1")
+    axes.set_xlim(left=0, right=1.1 * axes.get_xlim()[1])
+    axes.grid(alpha=0.3)
+    figure.legend(loc="outside right upper", frameon=False)
+    figure.savefig(_DOCS / "accuracy.png", dpi=100, metadata={"Software": None})
 
 
 def plot_ablations(ladder: Runs, sweeps: Runs) -> None:

@@ -9,8 +9,8 @@ import click
 from benchmarks.corpora import write_words
 from benchmarks.measuring import provenance, record
 from trainer import Tagger
-from trainer.comparison import compare
-from trainer.model_folder import open_training_index
+from trainer.folder.record import open_training_index
+from trainer.scoring.comparison import compare
 
 
 @click.command(help=__doc__)

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from benchmarks.measuring import median_seconds, provenance, record, run_process
+from pipeline.for_trainer import StoredIndex
 
 _SIZES = (16_000, 160_000, 1_000_000)
 _LOOK_UP_SENTENCES = 500
@@ -58,9 +59,8 @@ def _more_text(folder: Path) -> dict[str, Any]:
 @click.pass_obj
 def inputs(index: str, folder: Path) -> None:
     from benchmarks.synthetic import new_terms, rewritten, write_texts
-    from pipeline import Index
 
-    genia = Index.open(index)
+    genia = StoredIndex.open(index)
     for n_times in (1, 10):
         (folder / f"x{n_times}").mkdir()
         for split in genia.splits:
@@ -87,7 +87,7 @@ def graph(index: str, folder: Path, size: str) -> None:
 
     genia = EntityGraph.open(index)
     with Reader() as reader:
-        edit = GraphEdit(genia, genia.max_width, reader)
+        edit = GraphEdit(genia, genia.max_width, reader.repairs)
         edit.add_terms(read_additions(reader, folder / f"{size}.csv", genia.types)[0])
     edit.write(folder / size, None, examples=True)
 
@@ -97,12 +97,11 @@ def graph(index: str, folder: Path, size: str) -> None:
 @click.argument("size")
 @click.pass_obj
 def look_ups(index: str, folder: Path, size: str) -> None:
-    from pipeline import Index
     from pipeline.for_trainer import EntityGraph
     from trainer.settings import Settings
 
     built = EntityGraph.open(folder / size)
-    words = [sentence.words for sentence in Index.open(index).read_split("dev")[:_LOOK_UP_SENTENCES]]
+    words = [sentence.words for sentence in StoredIndex.open(index).read_split("dev")[:_LOOK_UP_SENTENCES]]
 
     def link() -> int:
         built.link_exact(words)

@@ -10,6 +10,7 @@ import click
 from benchmarks.corpora import write_words
 from benchmarks.measuring import provenance, record
 from pipeline import Index, build_index
+from pipeline.for_trainer import EntityGraph
 from pipeline.index.suspects import find_suspects
 from trainer.report.page import N_SUSPECTS
 
@@ -22,14 +23,14 @@ def _share_flipped(genia: Index, seed: int) -> float:
     for sentence in genia.read_split("train"):
         mentions = []
         for old in sentence.mentions:
-            others = [type_ for type_ in genia.graph.types if type_ != old.type]
+            others = [type_ for type_ in genia.types if type_ != old.type]
             new = old._replace(type=rng.choice(others)) if rng.random() < _FLIPPED else old
             is_flipped.setdefault((" ".join(sentence.words[new.start : new.end]), new.type), new != old)
             mentions.append(new)
         sentences.append(replace(sentence, mentions=mentions))
     with tempfile.TemporaryDirectory() as name:
         train = write_words(sentences, Path(name) / "train")
-        graph = build_index(train=train, out=Path(name) / "index", dev_share=0).graph
+        graph = EntityGraph.open(build_index(train=train, out=Path(name) / "index", dev_share=0).path)
         rows = graph.describe([suspect.entity for suspect in find_suspects(graph, N_SUSPECTS)])
     return sum(is_flipped[row["text"], row["type"]] for row in rows) / N_SUSPECTS
 

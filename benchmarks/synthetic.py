@@ -9,6 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from pipeline import Sentence
+from pipeline.for_trainer import spaced_offsets
 
 _SPLICED_SHARE = 0.05  # of the words, so that the vocabulary grows with the text as a real one does
 _MOST_TERM_WORDS = 10
@@ -46,7 +47,7 @@ def write_texts(sentences: Iterator[Sentence], path: Path) -> Path:
     """As raw text with character offsets, the costlier of the project's two forms."""
     with path.open("w") as file:
         for sentence in sentences:
-            text, offsets = Sentence(words=sentence.words).as_text()
+            text, offsets = " ".join(sentence.words), spaced_offsets(sentence.words)
             entities = [
                 {"start": offsets[start][0], "end": offsets[end - 1][1], "type": type_}
                 for start, end, type_ in sentence.mentions

@@ -31,7 +31,7 @@ def no_graph(model: Path, rounds: list[Round]) -> Contender:
     """The same weights, with no span looked up."""
     from trainer import Tagger
     from trainer.data.batches import BatchMaker
-    from trainer.model_folder import load_model
+    from trainer.folder.parts import load_model
 
     record, classifier, maker = load_model(model)
     settings = replace(maker.settings, graph="none")
@@ -45,9 +45,9 @@ def encoder(model: Path, rounds: list[Round]) -> Contender:
     """The forward pass alone, on the tagger's own batches, ready made."""
     import torch
 
-    from trainer.candidates import BATCH_PIECES
     from trainer.data.buckets import bucket
-    from trainer.model_folder import load_model
+    from trainer.folder.parts import load_model
+    from trainer.tagging.candidates import BATCH_PIECES
 
     _, classifier, maker = load_model(model)
     transformer = classifier.encoder.transformer.eval()
@@ -69,8 +69,8 @@ def _encoder_name(model: Path) -> str:
 
 def spert(model: Path, rounds: list[Round]) -> Contender:
     from trainer import Tagger
+    from trainer.folder.record import open_training_index
     from trainer.model.assembly import fresh_model
-    from trainer.model_folder import open_training_index
     from trainer.presets import PRESETS
 
     settings = replace(PRESETS["spert"], encoder=_encoder_name(model))

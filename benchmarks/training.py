@@ -1,4 +1,4 @@
-"""`train` on GENIA, bare or with a preset: time, peak memory and dev scores, then the test score, once."""
+"""`train` on GENIA, bare or with a preset: time, peak memory and dev scores."""
 
 import json
 from pathlib import Path
@@ -23,15 +23,11 @@ def main(index: str, preset: str | None) -> None:
         "trainer", "train", "--index", index, "--out", out, *(["--preset", preset] if preset else [])
     )
 
-    from pipeline import Index
-    from trainer import Tagger
-
     epochs = map(json.loads, (out / "metrics.jsonl").read_text().splitlines())
     result = {
         "settings": json.loads((out / "model.json").read_bytes())["settings"],
         "process": cost,
         "epochs": [epoch | {"dev": _headline(epoch["dev"])} for epoch in epochs],
-        "test": _headline(Tagger.load(out).evaluate(Index.open(index).read_split("test"))),
     }
     record(f"training{suffix}", origin | result)
 

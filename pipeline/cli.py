@@ -8,9 +8,10 @@ from typing import Any
 import click
 
 import pipeline
-from pipeline import defaults
-from pipeline.options import PATH, language_option, ray_option, reading_options
-from pipeline.terminal import Command, describe_counts, log, print_entity, print_table
+from pipeline import defaults, limits
+from pipeline.messages import log
+from pipeline.options import PATH, Command, language_option, ray_option, reading_options
+from pipeline.terminal import describe_counts, print_entity, print_table
 
 # A corpus is millions of small objects with no cycles, which the default would scan again and again.
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
@@ -19,7 +20,7 @@ _GRAMS_SHOWN = 6
 
 _max_width_option = click.option(
     "--max-width",
-    type=click.IntRange(1),
+    type=click.IntRange(1, limits.SPAN_WIDTH),
     help="Words in the widest span. [default: 10, or what covers 99% of mentions]",
 )
 
@@ -67,9 +68,10 @@ def build_index(**options: Any) -> None:
     """Link every span of a corpus to similar training entities."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # nor is one last scan of use
+    from pipeline.index.stored import StoredIndex
     from pipeline.index.summary import summary_rows
 
-    index = pipeline.build_index(**options)
+    index = StoredIndex.open(pipeline.build_index(**options).path)
     manifest, counts = index.manifest, index.manifest.counts
     print_table(["", *index.splits], summary_rows(counts["splits"]), stderr=True)
     log.info(
@@ -100,8 +102,8 @@ def neighbors(index: Path, hops: int, top: int, text: str) -> None:
     if table.empty:
         log.info("No training entity matches this text or shares enough grams with it.")
     shown = table.groupby(["hop", "kind"]).head(top or len(table))
-    for row in shown.fillna({"via": "", "example": ""}).itertuples():
-        source = f"hop {row.hop}, from {row.via}, " if row.via else ""
+    for row in shown.fillna({"via_text": "", "example": ""}).itertuples():
+        source = f"hop {row.hop}, from {row.via_text}, " if row.via_text else ""
         why = f"{source}{row.kind} {row.weight:.2f}, {describe_counts(row.mentions, row.listed)}"
         grams = " | ".join(row.shared_grams[:_GRAMS_SHOWN]) + " | …" * (len(row.shared_grams) > _GRAMS_SHOWN)
         details = {f"shares {len(row.shared_grams)} grams": grams, "as in": row.example}

@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 from pipeline.errors import SpangraphError, first_line
 from pipeline.extras import import_extra
-from pipeline.terminal import log
+from pipeline.messages import log
 
 Key = TypeVar("Key")
 Result = TypeVar("Result")
@@ -45,7 +45,7 @@ def _start_local(ray: Any, home: str) -> None:
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
     """Yield `ray`. A connection that the caller's program has already made is used, and left open."""
-    if "ray" in sys.modules and import_extra("ray", "ray").is_initialized():
+    if sys.modules.get("ray") and import_extra("ray", "ray").is_initialized():
         yield sys.modules["ray"]
         return
     with (

@@ -11,6 +11,5 @@ def import_extra(module: str, extra: str, user: str = "This") -> Any:
         return import_module(module)
     except ModuleNotFoundError as error:
         raise SpangraphError(
-            f"{user} needs {error.name}, which is not installed. "
-            f'In a clone of spangraph, run: pip install ".[{extra}]"'
+            f'{user} needs {error.name}, which is not installed. Run: pip install "spangraph[{extra}]"'
         ) from error

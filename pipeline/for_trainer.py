@@ -1,50 +1,63 @@
 """What `trainer` may use of `pipeline` beside its public names. This is no part of the users' API."""
 
+from pipeline import defaults
 from pipeline.cluster import map_on_ray
 from pipeline.corpus.additions import read_additions
+from pipeline.corpus.bounds import check_length
 from pipeline.corpus.corpus import OUT_OF_REACH
-from pipeline.corpus.counting import squeezed
 from pipeline.corpus.files import File
 from pipeline.corpus.formats.fields import is_words
 from pipeline.corpus.inputs import Input, files_to_tag, holds_rows, read_file, read_inputs
+from pipeline.corpus.normalizing import composed, content_hash, squeezed
 from pipeline.corpus.oddities import out_of_reach
 from pipeline.corpus.passage import Passage
 from pipeline.corpus.reading import Paths, Reader, read_passages
 from pipeline.corpus.records import json_line
 from pipeline.corpus.repairs import warn_with_places
 from pipeline.corpus.segmenting import blind_sentences, guided_sentences
-from pipeline.corpus.sentence import AnyMention, Unreachable, composed, content_hash, overlapping_pairs
-from pipeline.corpus.splitter import Offsets, Splitter, check_text
+from pipeline.corpus.sentence import AnyMention, as_text, overlapping_pairs, spaced_offsets
+from pipeline.corpus.splitter import Offsets, WordSplitter, check_text
 from pipeline.corpus.terms import Term
 from pipeline.corpus.type_names import TypeNames
 from pipeline.errors import first_line
 from pipeline.extras import import_extra
 from pipeline.graph.compiled import kernel
-from pipeline.graph.join import Edges
 from pipeline.graph.language import choose_by_language
 from pipeline.graph.pieces import PieceSplitter
-from pipeline.graph.ragged import offsets_of, ranges, rows_of
+from pipeline.graph.ragged import Edges, offsets_of, ranges, rows_of
 from pipeline.graph.spans import count_spans, list_spans, span_position
 from pipeline.index.editing import GraphEdit
 from pipeline.index.entity_graph import DocumentCounts, EntityGraph
 from pipeline.index.lookup import edges_of, reach
-from pipeline.index.manifest import check_file, describe_file, known_fields, read_versioned
 from pipeline.index.semantic_files import Embed, link_semantically
+from pipeline.index.stored import StoredIndex
 from pipeline.index.suspects import find_suspects
+from pipeline.integrity import (
+    Checksum,
+    check_file,
+    checksum_of,
+    damaged,
+    digest_of,
+    known_fields,
+    read_versioned,
+    write_versioned,
+)
+from pipeline.messages import log, progress
 from pipeline.storage import (
     check_new_file,
     check_vacant,
+    clear_scratch,
     is_vacant,
     locked,
     scratch_beside,
     staged_file,
     staged_folder,
 )
-from pipeline.terminal import log, progress
 
 __all__ = [
     "OUT_OF_REACH",
     "AnyMention",
+    "Checksum",
     "DocumentCounts",
     "Edges",
     "Embed",
@@ -57,20 +70,26 @@ __all__ = [
     "Paths",
     "PieceSplitter",
     "Reader",
-    "Splitter",
+    "StoredIndex",
     "Term",
     "TypeNames",
-    "Unreachable",
+    "WordSplitter",
+    "as_text",
     "blind_sentences",
     "check_file",
+    "check_length",
     "check_new_file",
     "check_text",
     "check_vacant",
+    "checksum_of",
     "choose_by_language",
+    "clear_scratch",
     "composed",
     "content_hash",
     "count_spans",
-    "describe_file",
+    "damaged",
+    "defaults",
+    "digest_of",
     "edges_of",
     "files_to_tag",
     "find_suspects",
@@ -101,9 +120,11 @@ __all__ = [
     "read_versioned",
     "rows_of",
     "scratch_beside",
+    "spaced_offsets",
     "span_position",
     "squeezed",
     "staged_file",
     "staged_folder",
     "warn_with_places",
+    "write_versioned",
 ]

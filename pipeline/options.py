@@ -1,4 +1,4 @@
-"""The options that several commands share."""
+"""What all commands share: their class, and some options."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -7,6 +7,8 @@ from typing import Any
 import click
 
 from pipeline import defaults
+from pipeline.errors import SpangraphError
+from pipeline.messages import printable, showing_messages
 
 PATH = click.Path(path_type=Path)
 encoding_option = click.option("--encoding", help="Of files that are not UTF-8 or UTF-16, like cp1252.")
@@ -28,6 +30,30 @@ _types_option = click.option(
     callback=lambda ctx, param, values: ",".join(values) or None,
     help="Rename, merge or drop types (PER=person,MISC=), or name integer tags in order (O,B-PER,I-PER).",
 )
+
+
+class Command(click.Command):
+    """A command that shows the library's messages, and its errors without a traceback."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Lets a repeatable path option take several values at once, as a shell's * gives them."""
+        options = [p for p in self.params if p.multiple and isinstance(p.type, click.Path)]
+        flags = {flag for option in options for flag in option.opts}
+        spread: list[str] = []
+        for arg in args:
+            if len(spread) > 1 and spread[-2] in flags and not arg.startswith("-"):
+                spread.append(spread[-2])
+            spread.append(arg)
+        return super().parse_args(ctx, spread)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with showing_messages():
+                return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly, as `| head` expects
+        except (SpangraphError, OSError) as error:
+            raise click.ClickException(printable(str(error))) from error
 
 
 def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,5 +1,6 @@
 """Writing files and folders so that they appear whole or not at all."""
 
+import errno
 import os
 import shutil
 from collections.abc import Callable, Iterator
@@ -9,6 +10,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from pipeline.errors import SpangraphError
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_SWAP_SECONDS = 5
 
 
 def beside(path: Path, suffix: str) -> Path:
@@ -37,13 +41,29 @@ def check_vacant(out: Path) -> None:
 
 
 @contextmanager
+def _needing_room(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        # Arrow and the libraries written in Rust give only the text of an error number.
+        reason = next((text for text in map(os.strerror, _NO_ROOM) if text in str(error)), None)
+        if reason is None:
+            raise
+        raise SpangraphError(
+            f"Could not write {path}: {reason}. What was there is kept. Make room, then run the same "
+            "command again; give train --resume."
+        ) from error
+
+
+@contextmanager
 def locked(folder: Path, *, wait_seconds: float = 0) -> Iterator[None]:
     """Be the only writer of `folder`, which need not exist yet."""
     folder = folder.resolve()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(beside(folder, "lock"))
+    lock = FileLock(beside(folder, "lock"))  # it stays: two runs could each lock a file of that name
     try:
-        lock.acquire(timeout=wait_seconds)
+        with _needing_room(folder):
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            lock.acquire(timeout=wait_seconds)
     except Timeout:
         raise SpangraphError(
             f"{folder}: another run is writing here. Wait for it, or choose another --out."
@@ -55,27 +75,43 @@ def locked(folder: Path, *, wait_seconds: float = 0) -> Iterator[None]:
 
 
 @contextmanager
-def staged_file(file: Path) -> Iterator[Path]:
-    """Yield a path to write, which then takes the place of `file` in one step."""
-    partial = beside(file, "partial")
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """An empty hidden folder for the only writer of `path`. What a killed one left there is cleared."""
+    scratch = beside(path, "partial")
+    shutil.rmtree(scratch, ignore_errors=True)
     try:
-        yield partial
-        _flush(partial)
-        partial.replace(file)
+        with _needing_room(path):
+            scratch.mkdir()
+            yield scratch
     finally:
-        partial.unlink(missing_ok=True)
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def clear_scratch(folder: Path) -> None:
+    """Remove what killed writers left in `folder`. Call it under `locked`."""
+    for scratch in folder.glob(".*.partial"):
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 @contextmanager
-def scratch_beside(path: Path) -> Iterator[Path]:
-    """An empty hidden folder for the only writer of `path`. What a killed one left there is cleared."""
-    scratch = beside(path, "scratch")
-    shutil.rmtree(scratch, ignore_errors=True)
-    scratch.mkdir()
-    try:
-        yield scratch
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+def staged_file(file: Path) -> Iterator[Path]:
+    """Yield a path to write, which then takes the place of `file` in one step."""
+    with scratch_beside(file) as scratch:  # a folder, as some libraries make temporary files of their own
+        yield (partial := scratch / file.name)
+        _flush(partial)
+        partial.replace(file)
+
+
+def _put_back(folder: Path) -> None:
+    if beside(folder, "old").exists() and not folder.exists():
+        beside(folder, "old").rename(folder)
+
+
+def recover_folder(folder: Path) -> None:
+    """For a reader that comes between the two renames of `staged_folder`, or after a kill there."""
+    if not folder.exists() and beside(target := folder.resolve(), "old").exists():
+        with locked(target, wait_seconds=_SWAP_SECONDS):
+            _put_back(target)
 
 
 @contextmanager
@@ -90,14 +126,11 @@ def staged_folder(folder: Path, check_replaceable: Callable[[Path], None]) -> It
             f"{target} is the working folder or a mount point, so it cannot be swapped for a finished one. "
             "Give --out a new folder inside it."
         )
-    partial, old = beside(target, "partial"), beside(target, "old")
-    if old.exists() and not target.exists():
-        old.rename(target)  # a run was killed between the two renames below
-    check_replaceable(folder)
-    for leftover in (partial, old):
-        shutil.rmtree(leftover, ignore_errors=True)
-    partial.mkdir()
-    try:
+    _put_back(target)
+    old = beside(target, "old")
+    shutil.rmtree(old, ignore_errors=True)
+    with scratch_beside(target) as partial:
+        check_replaceable(folder)
         yield partial
         for file in partial.rglob("*"):
             if file.is_file():
@@ -107,5 +140,3 @@ def staged_folder(folder: Path, check_replaceable: Callable[[Path], None]) -> It
             target.rename(old)
         partial.rename(target)
         shutil.rmtree(old, ignore_errors=True)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)

@@ -12,7 +12,8 @@ from hypothesis import settings
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
 from pipeline import build_index, read_corpus
-from trainer.cli import spangraph
+from pipeline.for_trainer import StoredIndex
+from trainer.commands.cli import spangraph
 
 DEMO = Path(__file__).parent.parent / "demo"
 WINDOW = 40
@@ -42,6 +43,10 @@ def write_jsonl(path, records):
     return path
 
 
+def build_stored(**options):
+    return StoredIndex.open(build_index(**options).path)
+
+
 def run(*arguments, stdin=None):
     """Run a command. An exception that would be a traceback fails the test."""
     return CliRunner().invoke(spangraph, list(map(str, arguments)), input=stdin, catch_exceptions=False)
@@ -63,18 +68,16 @@ def tokenizer():
     return make_tokenizer([*letters, *string.punctuation, *(f"##{p}" for p in [*letters, *pairs]), *common])
 
 
-@pytest.fixture(scope="session")
-def encoder(tmp_path_factory, tokenizer):
+def save_encoder(folder, tokenizer, *, units):
     import torch
     from transformers import BertConfig, BertModel, PreTrainedTokenizerFast
 
-    folder = tmp_path_factory.mktemp("encoder")
     config = BertConfig(
         vocab_size=tokenizer.get_vocab_size(),
-        hidden_size=32,
+        hidden_size=units,
         num_hidden_layers=1,
         num_attention_heads=2,
-        intermediate_size=64,
+        intermediate_size=2 * units,
         max_position_embeddings=WINDOW,
     )
     torch.manual_seed(0)
@@ -86,9 +89,19 @@ def encoder(tmp_path_factory, tokenizer):
 
 
 @pytest.fixture(scope="session")
+def encoder(tmp_path_factory, tokenizer):
+    return save_encoder(tmp_path_factory.mktemp("encoder"), tokenizer, units=32)
+
+
+@pytest.fixture(scope="session")
 def index(tmp_path_factory, encoder):
     files = {split: DEMO / f"{split}.jsonl" for split in ("train", "dev", "test")}
     return build_index(**files, out=tmp_path_factory.mktemp("indexes") / "demo", tokenizer=encoder, tau=0.4)
+
+
+@pytest.fixture(scope="session")
+def stored(index):
+    return StoredIndex.open(index.path)
 
 
 @pytest.fixture(scope="session")

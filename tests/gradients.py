@@ -8,25 +8,25 @@ import numpy as np
 import torch
 from safetensors.torch import save_file
 
-from pipeline import Index
-from trainer.data.steps import StepMaker
+from pipeline.for_trainer import StoredIndex
 from trainer.data.training_set import TrainingSet
-from trainer.learner import Learner
 from trainer.model.assembly import fresh_model
 from trainer.model.entity_table import refresh_vectors
 from trainer.presets import fill_settings
 from trainer.settings import Settings
-from trainer.team import joined_team
+from trainer.training.learner import Learner
+from trainer.training.steps import StepMaker
+from trainer.training.team import joined_team
 
 
-def prepared(index, config, **changes):
+def prepared(stored, config, **changes):
     plain = {"dropout": 0, "neighbor_dropout": 0, "precision": "fp32"}
-    model, maker = fresh_model(index, replace(fill_settings(Settings(), config, {}), **plain | changes))
+    model, maker = fresh_model(stored, replace(fill_settings(Settings(), config, {}), **plain | changes))
     for module in model.modules():
         if isinstance(module, torch.nn.Dropout):
             module.p = 0
     refresh_vectors(model, maker)
-    return model, TrainingSet(index, maker), maker.settings
+    return model, TrainingSet(stored, maker), maker.settings
 
 
 def batches(data):
@@ -40,9 +40,9 @@ def gradients_of(model):
     return {name: weight.grad.clone() for name, weight in model.named_parameters() if weight.grad is not None}
 
 
-def of_one_batch(index, config):
+def of_one_batch(stored, config):
     """The reference: one plain backward pass over each whole batch."""
-    model, data, _ = prepared(index, config)
+    model, data, _ = prepared(stored, config)
     found = {}
     for name, ids in batches(data).items():
         model.train().zero_grad()
@@ -51,8 +51,8 @@ def of_one_batch(index, config):
     return found
 
 
-def of_a_learner(index, config, team, **changes):
-    model, data, settings = prepared(index, config, **changes)
+def of_a_learner(stored, config, team, **changes):
+    model, data, settings = prepared(stored, config, **changes)
     learner, found = Learner(model, settings, team), {}
     for name, ids in batches(data).items():
         learner.accumulate(StepMaker(data, settings, team)(0, ids))
@@ -61,8 +61,8 @@ def of_a_learner(index, config, team, **changes):
 
 
 if __name__ == "__main__":
-    index, config, out = map(Path, sys.argv[1:])
+    stored, config, out = map(Path, sys.argv[1:])
     with joined_team("cpu") as team:
         # The two take their shares in different numbers of passes.
-        found = of_a_learner(Index.open(index), config, team, pass_pieces=60 + 900 * team.rank)
+        found = of_a_learner(StoredIndex.open(stored), config, team, pass_pieces=60 + 900 * team.rank)
         save_file(found, out / f"{team.rank}.safetensors")

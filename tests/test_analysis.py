@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline import Mention, Sentence
-from trainer.analysis import analyse, overlapping_pairs
+from trainer.scoring.analysis import analyse, overlapping_pairs
 
 MENTIONS = st.builds(
     lambda s, w, t: Mention(s, s + w, t), st.integers(0, 8), st.integers(1, 4), st.sampled_from("AB")

@@ -4,7 +4,7 @@ import math
 import pytest
 import torch
 
-from tests.conftest import DEMO, refusal, run, write_jsonl
+from tests.conftest import DEMO, run, write_jsonl
 from trainer import Tagger, add
 from trainer.model import corrections
 
@@ -40,7 +40,7 @@ def test_corrected_scores_equal_a_loop_over_spans(corrected):
     model, batch = edited._model.eval(), edited._maker([TEXTS[0].split(), TEXTS[1].split()])
     found, stored, model.corrections = model(batch).softmax(dim=1), model.corrections, None
     expected = model(batch).softmax(dim=1)
-    words = (model.encoder(batch.pieces).words - stored.center) @ stored.axes
+    words = (model.encoder(batch.encoder_input).words - stored.center) @ stored.axes
     likely = (expected[:, 0] < 0.95).nonzero().flatten().tolist()
     for row in likely:
         own = words[batch.spans.starts[row] :][: batch.spans.widths[row]]
@@ -86,7 +86,5 @@ def test_later_edits_take_back_only_what_they_undo(corrected, tmp_path, caplog):
     (tmp_path / "terms.csv").write_text("text,type\nBoston,\n")
     assert before - 20 < n_after("no Boston", tmp_path / "terms.csv", remove=True) < before
     assert n_after("none", DEMO / "test.jsonl", remove=True) == 0
-    (tmp_path / "none" / "corrections.safetensors").write_bytes(b"")
-    assert "corrections.safetensors was changed" in refusal(
-        "predict", "--model", tmp_path / "none", stdin="Oslo"
-    )
+    again = add(model=tmp_path / "none", path=DEMO / "test.jsonl", out=tmp_path / "again")
+    assert len(again._model.corrections.keys) > before / 2

@@ -6,13 +6,13 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from pipeline import build_index
 from pipeline.for_trainer import EntityGraph
-from tests.conftest import DEMO, refusal, run, write_jsonl
+from tests.conftest import DEMO, build_stored, refusal, run, write_jsonl
 from trainer import Tagger, add, train
-from trainer.inheritance import inherit_model
+from trainer.folder.parts import load_model
+from trainer.folder.record import ModelRecord
 from trainer.model.entity_table import refresh_states, refresh_vectors
-from trainer.model_folder import ModelRecord, load_model
+from trainer.training.inheritance import inherit_model
 
 TEXT = "They went to see zq on Monday."
 TABLES = ("graph.states", "graph.entities.vectors")
@@ -46,10 +46,11 @@ def test_added_sentences_give_the_graph_of_a_fresh_index_and_change_no_weight(
     )
     add(model=tmp_path / "old", path=DEMO / "test.jsonl", out=tmp_path / "new")
     files = [shutil.copy(DEMO / f"{split}.jsonl", tmp_path / split[1]) for split in ("train", "test")]
-    fresh = build_index(train=files, out=tmp_path / "fresh", tokenizer=encoder, tau=0.4, dev_share=0)
-    for name in ("entity_entity.npz", "entity_grams.npz", "sentence_hashes.parquet"):
+    fresh = build_stored(train=files, out=tmp_path / "fresh", tokenizer=encoder, tau=0.4, dev_share=0)
+    for name in ("entity_entity.npz", "entity_grams.npz"):
         assert (tmp_path / "new" / "graph" / name).read_bytes() == (fresh.path / name).read_bytes()
     _, model, maker = load_model(tmp_path / "new")
+    assert maker.graph.sentence_hashes.keys() == fresh.graph.sentence_hashes.keys()
     assert maker.graph.entities.drop("documents") == fresh.graph.entities.drop("documents")
     old, new = (load_file(tmp_path / name / "model.safetensors") for name in ("old", "new"))
     assert all(torch.equal(old[name], new[name]) for name in old.keys() - TABLES)
@@ -113,7 +114,7 @@ def test_training_goes_on_from_a_model_with_a_new_type(model_folder, encoder, tm
     records = [json.loads(line) for line in (DEMO / "train.jsonl").read_text().splitlines()]
     records.append({"text": "a b c d e f g h i j k l", "entities": [[0, 1, "animal"]]})
     files = {"train": write_jsonl(tmp_path / "a", records), "dev": DEMO / "dev.jsonl"}
-    index = build_index(**files, out=tmp_path / "index", tokenizer=encoder, tau=0.4, max_width=12)
+    index = build_stored(**files, out=tmp_path / "index", tokenizer=encoder, tau=0.4, max_width=12)
     model, maker = inherit_model(model_folder, index, ModelRecord.read(model_folder).settings)
     _, old, old_maker = load_model(model_folder)
     words = [["Lisbon", "City", "Council", "met"]]

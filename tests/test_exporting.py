@@ -58,13 +58,15 @@ def test_an_export_that_disagrees_is_refused(model_folder, tmp_path, monkeypatch
 def test_what_cannot_be_checked_or_run_is_refused(model_folder, exported, tmp_path, monkeypatch):
     (tmp_path / "none.txt").write_text("\n")
     command = "export", "--model", model_folder, "--out", tmp_path / "out"
-    assert "finds no entity in none.txt" in refusal(*command, "--texts", tmp_path / "none.txt")
+    assert "finds no mention in none.txt" in refusal(*command, "--texts", tmp_path / "none.txt")
     assert "is kept" in refusal(*command, "--out", exported)
     shutil.copytree(exported, tmp_path / "cut")
     (tmp_path / "cut" / "encoder" / "encoder.onnx").write_bytes(b"onnx")
     assert "encoder.onnx was changed" in refusal("predict", "--model", tmp_path / "cut", stdin="Oslo")
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    assert 'pip install ".[onnx]"' in refusal("predict", "--model", exported, "--device", "cpu", stdin="Oslo")
+    assert 'pip install "spangraph[onnx]"' in refusal(
+        "predict", "--model", exported, "--device", "cpu", stdin="Oslo"
+    )
 
 
 def test_an_export_takes_new_terms(exported, tagger, tmp_path):

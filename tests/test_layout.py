@@ -9,9 +9,14 @@ import pytest
 from pipeline.terminal import print_table
 from tests.conftest import DEMO
 
+ROOT = DEMO.parent
+LAYERS = [
+    "pipeline corpus graph index",
+    "trainer scoring data model folder tagging training editing output report commands",
+]
 LOADED = """
 import sys
-from trainer.cli import spangraph
+from trainer.commands.cli import spangraph
 assert not spangraph(sys.argv[1:], standalone_mode=False)
 print("\\n", *{name.partition(".")[0] for name in sys.modules})
 """
@@ -51,7 +56,17 @@ def test_imports_go_one_way_and_through_the_declared_names():
         "pipeline.cli",
         "pipeline.options",
         "pipeline.terminal",
+        "pipeline.messages",
     }
+
+
+@pytest.mark.parametrize("layers", LAYERS)
+def test_each_folder_imports_only_those_before_it(layers):
+    package, *folders = layers.split()
+    for position, folder in enumerate(folders):
+        for file in (ROOT / package / folder).rglob("*.py"):
+            imported = set(re.findall(rf"(?:from|import) {package}\.(\w+)", file.read_text()))
+            assert not imported & {*folders[position + 1 :]}, file
 
 
 def test_users_text_stays_text_in_a_table(capsys):

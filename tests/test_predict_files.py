@@ -12,10 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from pipeline.corpus.inputs import Input
-from pipeline.corpus.splitter import Splitter
 from tests.conftest import DEMO, refusal, run, write_jsonl
 from tests.test_tagger import TEXT, printed, triples
-from trainer.output.writing import tag_inputs
+from trainer.output.writing import InputTagger
 
 TEXTS = [f"😀 {TEXT}\r\n\r\n" + TEXT.replace("Lisbon ", "Lisbon\n"), "", 'He said "no", then; left']
 
@@ -65,9 +64,9 @@ def test_a_bad_row_is_named(model_folder, tmp_path):
     assert not (tmp_path / "b").exists()
 
 
-def test_inputs_are_streamed(tagger):
+def test_inputs_are_streamed(model_folder):
     endless = (Input(str(number), {}) for number in count())
-    tagged = tag_inputs(endless, tagger.predict, Splitter(), one_by_one=False)
+    tagged = InputTagger(model_folder, device="cpu", decode=None, threshold=None)(endless)
     assert [item.prediction.text for item in islice(tagged, 3)] == ["0", "1", "2"]
 
 

@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
-from pipeline import Mention, build_index
+from pipeline import Mention
 from pipeline.index.suspects import find_suspects
-from tests.conftest import DEMO, refusal, run, write_jsonl
+from tests.conftest import DEMO, build_stored, refusal, run, write_jsonl
 from tests.test_tagger import TEXT
 from trainer.report.errors import error_kinds
 
@@ -29,7 +29,7 @@ def test_the_odd_label_out_is_the_first_suspect(tmp_path, encoder):
     file = write_jsonl(
         tmp_path / "a", [{"text": text, "entities": [[0, len(text), t]]} for text, t in labelled]
     )
-    graph = build_index(train=file, out=tmp_path / "b", tokenizer=encoder, dev_share=0).graph
+    graph = build_stored(train=file, out=tmp_path / "b", tokenizer=encoder, dev_share=0).graph
     found = [(graph.entities["text"][s.entity].as_py(), s.suggested) for s in find_suspects(graph, 100)]
     assert found == [("Oslo", "place"), ("City Council of Lisbon", "body")]
 

@@ -1,7 +1,9 @@
+import json
 import re
 import tomllib
 from dataclasses import fields
 
+import numpy as np
 import pytest
 
 from pipeline import SpangraphError
@@ -34,6 +36,11 @@ def test_a_bad_setting_is_named(tmp_path, line, message):
     (tmp_path / "a.toml").write_text(f"seed = 1\n{line}\n")
     with pytest.raises(SpangraphError, match=re.escape(message)):
         fill_settings(Settings(), tmp_path / "a.toml", {})
+
+
+def test_numpys_numbers_are_taken_as_plain_ones():
+    settings = Settings().updated({"learning_rate": np.float64(0.5), "seed": np.int64(3)}, "a sweep")
+    assert json.dumps([settings.learning_rate, settings.seed]) == "[0.5, 3]"
 
 
 def test_the_docs_give_every_setting_with_its_default():

@@ -11,16 +11,15 @@ import pandas as pd
 import psutil
 import pytest
 
-from pipeline import build_index
 from pipeline.cluster import connected
 from pipeline.index import edge_files
-from tests.conftest import DEMO, refusal, run, write_jsonl
+from tests.conftest import DEMO, build_stored, refusal, run, write_jsonl
 
 RECORDS = [json.loads(line) for line in (DEMO / "train.jsonl").read_text().splitlines()]
 SMALL_SHARDS = """
 import sys
 from pipeline.index import edge_files
-from trainer.cli import spangraph
+from trainer.commands.cli import spangraph
 edge_files.CHUNK_ROWS_AND_EDGES = 300
 spangraph(sys.argv[1:])
 """
@@ -63,7 +62,8 @@ def tagged(folder):
 
 
 def stamps(folder, pattern):
-    return {file: (file.stat().st_ino, file.stat().st_mtime_ns) for file in folder.rglob(pattern)}
+    files = [file for file in folder.rglob(pattern) if file.parent.suffix != ".partial"]
+    return {file: (file.stat().st_ino, file.stat().st_mtime_ns) for file in files}
 
 
 def assert_same_tags(one, other):
@@ -156,7 +156,7 @@ def test_predict_outlives_a_killed_worker_and_driver(address, model_folder, shar
 
 def test_the_join_outlives_a_killed_worker_and_driver(address, encoder, tmp_path, monkeypatch):
     monkeypatch.setattr(edge_files, "CHUNK_ROWS_AND_EDGES", 300)
-    expected = build_index(train=DEMO / "train.jsonl", out=tmp_path / "local", tokenizer=encoder, tau=0.3)
+    expected = build_stored(train=DEMO / "train.jsonl", out=tmp_path / "local", tokenizer=encoder, tau=0.3)
     options = "--train", DEMO / "train.jsonl", "--tokenizer", encoder, "--tau", 0.3, "--ray", address
     command, kept = ("build-index", *options, "--out", tmp_path / "ray"), tmp_path / ".ray.shards"
     driver = start(*command)
@@ -182,7 +182,7 @@ def test_a_run_killed_inside_a_parquet_shard_repeats_no_row(model_folder, tmp_pa
     out = tmp_path / "out"
     command = "predict", "--model", model_folder, tmp_path / "in", "--out", out, "--shards", "--to", "parquet"
     process = start(*command)
-    wait_for(process, lambda: list(out.glob("*/1")))
+    wait_for(process, lambda: list(out.glob("*/*/1")))
     process.kill()
     process.communicate()
     assert "0.jsonl holds no text" in run(*command).stderr

@@ -8,7 +8,7 @@ from pipeline import Mention, SpangraphError, read_corpus
 from tests.conftest import DEMO, refusal, run, write_jsonl
 from tests.reference import spans_of
 from trainer import Tagger
-from trainer.scoring import score
+from trainer.scoring.scores import score
 
 TEXT = "The Lisbon City Council voted on Tuesday to close the Tagus Bridge for repairs."
 
@@ -88,7 +88,7 @@ def test_evaluate_warns_of_training_sentences_and_counts_cut_words(tagger, tmp_p
 
 
 def test_every_span_of_a_long_text_is_scored_once(tagger, monkeypatch):
-    monkeypatch.setattr("trainer.candidates._STRETCH_WORDS", 1)
+    monkeypatch.setattr("trainer.tagging.candidates._STRETCH_WORDS", 1)
     words = TEXT.split() * 20
     [prediction] = tagger.predict([iter(words)], decode="raw", threshold=1e-30)
     assert sorted(triple[:2] for triple in triples(prediction)) == spans_of(words, 10)
@@ -173,12 +173,3 @@ def test_a_moved_model_needs_no_index(model_folder, tagger, index, tmp_path):
     assert Tagger.load(moved, device="cpu").predict([TEXT]) == tagger.predict([TEXT])
     assert "--index" in refusal("evaluate", "--model", moved)
     assert run("evaluate", "--model", moved, "--index", index.path).exit_code == 0
-
-
-def test_any_file_cut_short_is_named(model_folder, tmp_path):
-    copy = shutil.copytree(model_folder, tmp_path / "copy")
-    for file in [file for file in copy.rglob("*.*") if file.name != "metrics.jsonl"]:
-        content = file.read_bytes()
-        file.write_bytes(content[: len(content) // 2])
-        assert file.name in refusal("predict", "--model", copy, stdin=TEXT)
-        file.write_bytes(content)

@@ -41,9 +41,9 @@ def messages(process):
     return stderr
 
 
-def test_two_processes_have_the_gradients_of_one(index, config, tmp_path):
-    messages(torchrun("tests.gradients", index.path, config, tmp_path))
-    expected = of_one_batch(index, config)
+def test_two_processes_have_the_gradients_of_one(stored, config, tmp_path):
+    messages(torchrun("tests.gradients", stored.path, config, tmp_path))
+    expected = of_one_batch(stored, config)
     for rank in range(2):
         torch.testing.assert_close(load_file(tmp_path / f"{rank}.safetensors"), expected)
 

@@ -8,7 +8,8 @@ from safetensors.torch import load_file
 from pipeline import SpangraphError, build_index
 from tests.conftest import DEMO, refusal, run
 from trainer import Tagger, train
-from trainer.loop import Run
+from trainer.training.learner import Learner
+from trainer.training.loop import Run
 
 
 def metrics(folder):
@@ -59,13 +60,13 @@ def test_it_learns_and_keeps_the_best_epoch(index, model_folder, tagger):
 
 
 def test_a_worse_epoch_does_not_replace_a_better_one(command, tmp_path, monkeypatch):
-    scores, weights = iter([50, 70, 60]), []
+    scores, weights, score = iter([50, 70, 60]), [], Run._score
 
     def scripted(self, sentences):
         weights.append(self._model.span_logits.weight.detach().clone())
-        return {"precision": 0, "recall": 0, "f1": next(scores), "predicted": 1, "gold": 10_000}
+        return score(self, sentences) | {"f1": next(scores)}
 
-    monkeypatch.setattr(Tagger, "evaluate", scripted)
+    monkeypatch.setattr(Run, "_score", scripted)
     assert "Kept epoch 2" in run(*command, "--epochs", 3).stderr
     assert torch.equal(load_file(tmp_path / "run" / "model.safetensors")["span_logits.weight"], weights[1])
 
@@ -138,8 +139,41 @@ def test_without_dev_the_last_epoch_is_kept(command, encoder, tmp_path):
     assert "Kept epoch 2 (the last" in run(*command, "--index", index.path).stderr
 
 
-def test_a_loss_that_is_not_finite_stops_the_run(command, config, tmp_path):
-    assert "not finite" in refusal(*command, "--config", with_lines(config, tmp_path, "beta = 1e300"))
+def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_checkpoint(
+    command, config, unbroken, tmp_path, monkeypatch
+):
+    learn, spoilt = Learner.learn, metrics(unbroken)[0]["step"] + 3
+
+    def spoiling(self, step, number, n_steps):
+        if number == spoilt:
+            self._model.span_logits.weight.data.fill_(float("inf"))
+        return learn(self, step, number, n_steps)
+
+    command = *command, "--config", with_lines(config, tmp_path, "checkpoint_minutes = 0")
+    with monkeypatch.context() as patch:
+        patch.setattr(Learner, "learn", spoiling)
+        assert f"not finite at step {spoilt + 1}" in refusal(*command)
+    assert Tagger.load(tmp_path / "run").types
+    assert f"Resuming after step {spoilt} " in run(*command, "--resume").stderr
+    assert same_weights(tmp_path / "run", unbroken)
+
+
+@pytest.mark.parametrize("dev_share", [0, 0.2])
+def test_a_model_that_finds_nothing_says_so(command, config, encoder, tmp_path, dev_share):
+    index = build_index(train=DEMO / "dev.jsonl", out=tmp_path / "a", dev_share=dev_share, tokenizer=encoder)
+    (tmp_path / "idle.toml").write_text(config.read_text().replace("1e-2", "1e-9"))
+    assert (
+        "finds no mention" in run(*command, "--index", index.path, "--config", tmp_path / "idle.toml").stderr
+    )
+    assert "found no mention" in run("predict", "--model", tmp_path / "run", stdin="Oslo").stderr
+    assert "finds no mention" in run("evaluate", "--model", tmp_path / "run", "--split", "train").stderr
+
+
+def test_a_signal_during_the_last_scoring_stops_the_next_seed(command, tmp_path, monkeypatch):
+    finish = Run._finish
+    monkeypatch.setattr(Run, "_finish", lambda self: (signal.raise_signal(signal.SIGINT), finish(self)))
+    assert run(*command, "--epochs", 1, "--seeds", 2).exit_code == 130
+    assert [folder.name for folder in (tmp_path / "run").glob("seed-*")] == ["seed-0"]
 
 
 def test_a_start_that_fails_leaves_no_folder(command, tmp_path):

@@ -1,7 +1,7 @@
-from .editing import add as add
-from .explanation import Explanation as Explanation
-from .explanation import Neighbor as Neighbor
-from .prediction import Prediction as Prediction
-from .prediction import ScoredMention as ScoredMention
-from .tagger import Tagger as Tagger
-from .training import train as train
+from .editing.adding import add as add
+from .tagging.explanation import Explanation as Explanation
+from .tagging.explanation import Neighbor as Neighbor
+from .tagging.prediction import Prediction as Prediction
+from .tagging.prediction import ScoredMention as ScoredMention
+from .tagging.tagger import Tagger as Tagger
+from .training.start import train as train

@@ -1,5 +1,5 @@
 """`python -m trainer` is the `spangraph` command."""
 
-from trainer.cli import spangraph
+from trainer.commands.cli import spangraph
 
 spangraph(prog_name="spangraph")

@@ -1,15 +1,19 @@
-"""Choosing a device and a precision, and running out of its memory."""
+"""Choosing a device and a precision, moving tensors there, and running out of its memory."""
 
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, TypeVar
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from pipeline import SpangraphError
 from pipeline.for_trainer import first_line
 from trainer.settings import Precision
 
+Tensors = TypeVar("Tensors")
 _OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|not enough memory|ALLOC_FAILED|bad_alloc")
 _HALVES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -35,6 +39,23 @@ def best_precision(device: torch.device) -> Precision:
     # torch has no public name for this check in every supported version.
     has_bf16 = device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
     return "bf16" if has_bf16 else "fp32"
+
+
+def to_device(value: Tensors, device: torch.device) -> Tensors:
+    """Move the tensors in nested tuples. What decides a shape is a NumPy array, and stays on the host."""
+    moved: Any = value
+    if isinstance(value, Tensor):
+        moved = (
+            value.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else value.to(device)
+        )
+    elif isinstance(value, tuple):
+        parts = [to_device(part, device) for part in value]
+        moved = getattr(value, "_make", tuple)(parts)
+    return moved
+
+
+def to_tensor(array: np.ndarray, device: torch.device) -> Tensor:
+    return to_device(torch.from_numpy(array), device)
 
 
 def computing_in(precision: Precision, device: torch.device) -> AbstractContextManager[object]:

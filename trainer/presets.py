@@ -30,7 +30,7 @@ _PAPER = Settings(
     edge_features=False,
     weigh_evidence=False,
     neighbor_dropout=0,
-    plain_share=0,
+    no_graph_share=0,
     unseen_weight=1,
     epochs=50,
     negatives=100,
@@ -38,7 +38,7 @@ _PAPER = Settings(
     learning_rate=5e-4,
     encoder_learning_rate=2e-5,
     weight_decay=1e-8,
-    warmup=0.01,
+    warmup_share=0.01,
 )
 
 # Section 3.1 of Zaratiana et al.
@@ -52,8 +52,8 @@ _GNNER = Settings(
     max_width=6,
     span_representation="concat",
     span_units=128,
-    size_units=128,
-    cls_and_size=False,
+    width_units=128,
+    cls_and_width=False,
     decode="raw",
     graph="none",
     epochs=50,
@@ -61,8 +61,8 @@ _GNNER = Settings(
     learning_rate=1e-5,
     encoder_learning_rate=1e-5,
     weight_decay=0,
-    warmup=0,
-    decay=False,
+    warmup_share=0,
+    schedule="constant",
 )
 
 PRESETS = {
@@ -71,7 +71,7 @@ PRESETS = {
     "accurate": Settings(encoder=_BASE_ENCODER, encoder_learning_rate=3e-5, learning_rate=1e-3),
     "paper": _PAPER,
     "spert": replace(_PAPER, char_units=0, lstm_units=0, graph="none"),
-    "gnner-baseline": replace(_GNNER, hidden_units=256),  # exactly as many weights as gnner-conv
+    "gnner-baseline": replace(_GNNER, head_units=256),  # exactly as many weights as gnner-conv
     "gnner-conv": replace(_GNNER, overlap="conv"),
     "gnner-at": replace(_GNNER, overlap="attention"),
 }

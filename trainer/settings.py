@@ -4,6 +4,7 @@ import difflib
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
+from numbers import Integral, Real
 from typing import Any, Literal, get_args, get_origin
 
 from pipeline import SpangraphError
@@ -34,10 +35,10 @@ class Settings:
     max_width: int = _number(0, 0)
     span_representation: Literal["endpoints", "max", "concat"] = "endpoints"
     span_units: int = _number(192, 1)
-    size_units: int = _number(25, 1)
+    width_units: int = _number(25, 1)
     overlap: OverlapMode = "none"
-    hidden_units: int = _number(0, 0)
-    cls_and_size: bool = True
+    head_units: int = _number(0, 0)
+    cls_and_width: bool = True
     decode: Literal["auto", "nested", "flat", "raw"] = "auto"
 
     # Retrieval graph
@@ -52,7 +53,7 @@ class Settings:
     edge_features: bool = True
     weigh_evidence: bool = True
     neighbor_dropout: float = _number(0.2, 0, 1)
-    plain_share: float = _number(0.4, 0, 1)
+    no_graph_share: float = _number(0.4, 0, 1)
     unseen_weight: float = _number(1.5, 0)
     hide_own_document: bool = True
     beta: float = _number(0.1, 0)
@@ -66,8 +67,8 @@ class Settings:
     learning_rate: float = _number(2e-3, 0)
     encoder_learning_rate: float = _number(1.5e-4, 0)
     weight_decay: float = _number(0.01, 0)
-    warmup: float = _number(0.05, 0, 1)
-    decay: bool = True
+    warmup_share: float = _number(0.05, 0, 1)
+    schedule: Literal["linear", "constant"] = "linear"
     precision: Precision = "auto"
     checkpoint_minutes: float = _number(3.0, 0)
     seed: int = _number(0, 0, 2**32)
@@ -100,7 +101,9 @@ class Settings:
                 raise SpangraphError(f"{source}: there is no setting {key!r}. {mend}")
             if wanted := _wanted_instead(value, known[key].type, known[key].metadata.get("range")):
                 raise SpangraphError(f"{source}: {key} is {value!r}. Give {wanted}.")
-        return replace(self, **changes)
+        # NumPy's numbers, as a sweep gives them, are no JSON.
+        plain = {key: value.item() if hasattr(value, "item") else value for key, value in changes.items()}
+        return replace(self, **plain)
 
 
 def _wanted_instead(value: Any, kind: Any, limits: Any) -> str | None:
@@ -110,7 +113,8 @@ def _wanted_instead(value: Any, kind: Any, limits: Any) -> str | None:
     if kind in (bool, str):
         return None if type(value) is kind else {bool: "true or false", str: "a string"}[kind]
     least, below = limits
-    if type(value) in (int, kind) and least <= value < below:
+    is_number = isinstance(value, Integral if kind is int else Real) and not isinstance(value, bool)
+    if is_number and least <= value < below:
         return None
     number = "a whole number" if kind is int else "a number"
     return f"{number} from {least} up" if below == math.inf else f"{number} from {least} to below {below}"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.corpus.corpus import Corpus, read_splits, split_corpus
+from pipeline.corpus.corpus import Corpus, read_splits, segment_corpus
 from pipeline.corpus.reading import Reader
 from pipeline.corpus.repairs import Repairs
 from pipeline.corpus.sentence import SPLITS, Sentence, default_max_width, overlapping_pairs
@@ -30,8 +30,8 @@ def read_to_check(reader: Reader, paths: Sequence[Path], language: str) -> Corpu
     if is_few and not files_by_split(found, Repairs()):
         files = dict(zip(SPLITS, map(reader.find, paths), strict=False))
     else:
-        files = files_by_split(found, reader) or {"train": found}
-    return split_corpus(read_splits(reader, files, dev_share=0), language)
+        files = files_by_split(found, reader.repairs) or {"train": found}
+    return segment_corpus(read_splits(reader, files, dev_share=0), language)
 
 
 def _spread(values: Sequence[int]) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pipeline.corpus.files import File
 from pipeline.corpus.fitting import fit_abbreviations, fit_word_pattern
+from pipeline.corpus.normalizing import content_hash
 from pipeline.corpus.oddities import (
     out_of_reach,
     warn_of_odd_types,
@@ -18,11 +19,11 @@ from pipeline.corpus.passage import Passage, number_by_document
 from pipeline.corpus.reading import Reader
 from pipeline.corpus.repairs import warn_with_places
 from pipeline.corpus.segmenting import blind_sentences, guided_sentences
-from pipeline.corpus.sentence import SPLITS, Sentence, content_hash
+from pipeline.corpus.sentence import SPLITS, Sentence
 from pipeline.corpus.splits import files_by_split, hold_out
-from pipeline.corpus.splitter import Splitter
+from pipeline.corpus.splitter import WordSplitter
 from pipeline.errors import SpangraphError
-from pipeline.terminal import log
+from pipeline.messages import log
 
 OUT_OF_REACH = "Mentions in {} that cut a word or cross a sentence's end, and so are out of reach"
 
@@ -30,7 +31,7 @@ OUT_OF_REACH = "Mentions in {} that cut a word or cross a sentence's end, and so
 @dataclass(frozen=True, kw_only=True)
 class Corpus:
     splits: dict[str, list[Sentence]]
-    splitter: Splitter
+    splitter: WordSplitter
     out_of_reach: dict[str, list[str]]  # in each split, the labels that `predict` could not find
 
     @cached_property
@@ -42,11 +43,13 @@ def find_splits(reader: Reader, paths: Mapping[str, Sequence[Path]]) -> dict[str
     """What is given as train may hold all three."""
     files = {split: reader.find(own) for split, own in paths.items() if own}
     given = set(files) - {"train"}
-    for split, own in files_by_split(files["train"], reader).items():
+    for split, own in files_by_split(files["train"], reader.repairs).items():
         if split not in given:
             files[split] = own
         for file in own if split in given else []:
-            reader.note(f"Files of {split} under --train, left out as --{split} names others", str(file))
+            reader.repairs.note(
+                f"Files of {split} under --train, left out as --{split} names others", str(file)
+            )
     return {split: files[split] for split in SPLITS if split in files}
 
 
@@ -82,12 +85,12 @@ def read_splits(
     return {split: splits[split] for split in SPLITS if split in splits}
 
 
-def split_corpus(passages: Mapping[str, Sequence[Passage]], language: str) -> Corpus:
+def segment_corpus(passages: Mapping[str, Sequence[Passage]], language: str) -> Corpus:
     """The first split is the one to learn from."""
     if not re.fullmatch(r"[a-z]{2,3}(-\w+)?", language):
         raise SpangraphError(f"--language is {language!r}. Give its code, like en or de.")
     (first, training), *others = passages.items()
-    splitter = Splitter(word_pattern=fit_word_pattern(training), language=language)
+    splitter = WordSplitter(word_pattern=fit_word_pattern(training), language=language)
     splits = {first: guided_sentences(training, splitter)}
     splitter = replace(splitter, abbreviations=fit_abbreviations(splits[first]))
     splits |= {split: blind_sentences(own, splitter) for split, own in others}

@@ -8,9 +8,10 @@ from itertools import accumulate
 
 import regex
 
+from pipeline.corpus.normalizing import squeezed
 from pipeline.corpus.passage import Label, Passage
 from pipeline.corpus.splitter import cuts_word
-from pipeline.terminal import log
+from pipeline.messages import log
 
 _GRAPHEME = regex.compile(r"\X")
 _HANGUL = regex.compile(r"\p{Hangul}$")
@@ -30,11 +31,6 @@ _SHIFTS = {
 # Another way is taken if it mends nine in ten of the misfits among the labels that it moves, and those are
 # at least a tenth of them. A shift moves all labels, so it also needs this many, or a mention's own text.
 _FEWEST_FOR_A_SHIFT = 3
-
-
-def squeezed(text: str) -> str:
-    """Without what tools change when they quote a text: spaces, and the form of accents."""
-    return unicodedata.normalize("NFD", "".join(text.split()))
 
 
 def _fits(passage: Passage, label: Label) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pooch
 
 from pipeline.errors import SpangraphError
-from pipeline.terminal import log, progress
+from pipeline.messages import log, progress
 
 _TIMEOUT_SECONDS = 4
 

@@ -1,19 +1,21 @@
 """Paths → the files in them, and their bytes: through folders, `.zip` and `.gz`."""
 
-import gzip
 import os
 import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple, cast
 
-from pipeline.errors import SpangraphError, first_line
-
-_GZIP_MAGIC = b"\x1f\x8b"
-# zipfile raises the last for a compression that it lacks.
-_UNPACKING_ERRORS = (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
+from pipeline.corpus.unpacking import (
+    GZIP_MAGIC,
+    UNPACKING_ERRORS,
+    BoundedGzip,
+    check_member,
+    check_unpacked,
+    not_unpackable,
+)
+from pipeline.errors import SpangraphError
 
 
 class File(NamedTuple):
@@ -49,27 +51,27 @@ class File(NamedTuple):
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        if isinstance(self.path, zipfile.Path) and self.path.root.getinfo(self.path.at).flag_bits & 1:
-            raise SpangraphError(f"{self} needs a password. Unpack the archive, and give its folder.")
+        if isinstance(self.path, zipfile.Path):
+            check_member(self.path.root.getinfo(self.path.at), self)
         try:
             stream: Any
             with self.path.open("rb") as stream:
-                is_packed = stream.peek(2).startswith(_GZIP_MAGIC)
-                yield cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if is_packed else stream
-        except _UNPACKING_ERRORS as error:
-            raise _damaged(self, error) from error
-
-
-def _damaged(archive: object, error: Exception) -> SpangraphError:
-    return SpangraphError(f"{archive} cannot be unpacked: {first_line(error)}. Copy or pack it again.")
+                is_packed = stream.peek(2).startswith(GZIP_MAGIC)
+                yield cast(IO[bytes], BoundedGzip(stream, str(self))) if is_packed else stream
+        except (*UNPACKING_ERRORS, UnicodeDecodeError) as error:
+            raise not_unpackable(self, error) from error
 
 
 def _members(path: Path, relative: PurePosixPath) -> Iterator[File]:
     try:
         archive = zipfile.Path(path)
-    except (*_UNPACKING_ERRORS, ValueError) as error:
-        raise _damaged(path, error) from error
+    except (*UNPACKING_ERRORS, ValueError) as error:
+        raise not_unpackable(path, error) from error
+    # zipfile reads no further than the size that a member states.
+    check_unpacked(path, path.stat().st_size, sum(member.file_size for member in archive.root.infolist()))
     for name in sorted(archive.root.namelist()):
+        if ".." in PurePosixPath(name).parts:
+            raise SpangraphError(f"{path} holds {name!r}, which lies outside its folder. Pack it again.")
         if not name.endswith("/") and not any(map(_is_hidden, PurePosixPath(name).parts)):
             yield File(archive / name, relative / name.lstrip("/"), is_named=False)
 
@@ -78,15 +80,22 @@ def _is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
 
 
-def _walk(path: Path, relative: PurePosixPath, above: frozenset[Path]) -> Iterator[File]:
-    if path.suffix.lower() == ".zip" and path.is_file():
-        yield from _members(path, relative)
-    elif not path.is_dir():
-        yield File(path, relative if relative.name else PurePosixPath(path.name), is_named=not above)
+def visible_files(path: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
     elif path.resolve() not in above:  # else it is a link to a folder above itself
         for child in sorted(path.iterdir()):
             if not _is_hidden(child.name):
-                yield from _walk(child, relative / child.name, above | {path.resolve()})
+                yield from visible_files(child, above | {path.resolve()})
+
+
+def _walk(path: Path, relative: PurePosixPath) -> Iterator[File]:
+    for file in visible_files(path):
+        own = relative.joinpath(*file.relative_to(path).parts)
+        if file.suffix.lower() == ".zip" and file.is_file():
+            yield from _members(file, own)
+        else:
+            yield File(file, own if own.name else PurePosixPath(file.name), is_named=file == path)
 
 
 def list_files(path: Path, root: Path | None = None) -> list[File]:
@@ -94,7 +103,7 @@ def list_files(path: Path, root: Path | None = None) -> list[File]:
     if not path.exists():
         raise SpangraphError(f"{path}: there is no such file or folder. Check the path.")
     relative = PurePosixPath(*path.resolve().relative_to(root).parts) if root else PurePosixPath()
-    if files := list(_walk(path, relative, frozenset())):
+    if files := list(_walk(path, relative)):
         return files
     raise SpangraphError(f"{path} holds no files. Check the path.")
 

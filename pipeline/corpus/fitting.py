@@ -8,8 +8,8 @@ import regex
 
 from pipeline.corpus.passage import Passage
 from pipeline.corpus.sentence import Sentence
-from pipeline.corpus.splitter import ANY_OTHER, IN_A_RUN, UNSPACED, WORD_PATTERN, Splitter
-from pipeline.terminal import log
+from pipeline.corpus.splitter import ANY_OTHER, IN_A_RUN, UNSPACED, WORD_PATTERN, WordSplitter
+from pipeline.messages import log
 
 # Breaks between letters and digits, before a capital, and after each Korean syllable.
 _FINE_PATTERN = (
@@ -77,7 +77,10 @@ def _pattern_of_words(sentences: Sequence[Sequence[str]]) -> str:
 
 
 def _warn_if_unlike(pattern: str, sentences: Sequence[Sequence[str]]) -> None:
-    splitter, counts = Splitter(word_pattern=pattern), Counter(word for words in sentences for word in words)
+    splitter, counts = (
+        WordSplitter(word_pattern=pattern),
+        Counter(word for words in sentences for word in words),
+    )
     others = Counter(
         {w: n for w, n in counts.items() if not _CLITIC.fullmatch(w) and len(splitter.words(w)) > 1}
     )
@@ -90,10 +93,10 @@ def _warn_if_unlike(pattern: str, sentences: Sequence[Sequence[str]]) -> None:
 
 
 def _n_cut(passages: Sequence[Passage], pattern: str) -> int:
-    splitter, n_cut = Splitter(word_pattern=pattern), 0
+    splitter, n_cut = WordSplitter(word_pattern=pattern), 0
     for passage in passages:
-        edges = {edge for word in splitter.words(passage.text) for edge in word}
-        n_cut += sum(label.start not in edges or label.end not in edges for label in passage.labels)
+        boundaries = {boundary for word in splitter.words(passage.text) for boundary in word}
+        n_cut += sum(label.start not in boundaries or label.end not in boundaries for label in passage.labels)
     return n_cut
 
 

@@ -6,9 +6,10 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from pipeline.corpus.bounds import check_length
 from pipeline.corpus.files import File, list_files
 from pipeline.corpus.formats.fields import content_of, first_key, is_words
-from pipeline.corpus.lines import Line, check_encoding, numbered_lines
+from pipeline.corpus.lines import Line, check_encoding, joined, numbered_lines
 from pipeline.corpus.records import Record, json_records, open_parquet, parse_object
 from pipeline.corpus.repairs import warn_with_places
 from pipeline.corpus.tables import csv_rows
@@ -33,6 +34,7 @@ def _from_record(record: Record, place: str, column: str | None) -> Input:
     content = content_of(record, place) if not column and record[key] is not None else record[key]
     if not (isinstance(content, str | None) or is_words(content)):
         raise SpangraphError(f'{place}: "{key}" must be a text or a list of words. Check --text-column.')
+    check_length(content or "", place)
     return Input("" if content is None else content, {k: v for k, v in record.items() if k != "entities"})
 
 
@@ -72,11 +74,14 @@ def _read_stream(
         )
         yield from (_from_record(record, place, column) for place, record in records)
     else:
-        yield from (Input(line, {}) for _, line in bare)
+        for place, line in bare:
+            check_length(line, place)
+            yield Input(line, {})
 
 
 def _whole(stream: IO[bytes], name: str, encoding: str | None) -> str:
-    return "".join(line for _, line in numbered_lines(stream, name, encoding, keep_ends=True))
+    check_length(text := joined(numbered_lines(stream, name, encoding, keep_ends=True)), name)
+    return text
 
 
 def holds_rows(file: File) -> bool:

@@ -3,14 +3,16 @@
 import codecs
 import io
 from collections.abc import Iterator
-from itertools import islice
+from functools import partial
+from itertools import groupby
 from typing import IO, Any
 
+from pipeline import limits
 from pipeline.errors import SpangraphError
 
 Line = tuple[str, str]  # its place (`name:line`) for messages, and its text
 _HEAD_BYTES = 4096
-_LINES_TO_GUESS_FROM = 500
+_SAMPLE = 100_000  # characters to guess an encoding from
 _MARKS = {  # UTF-32's come first, as one starts like UTF-16's
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -62,6 +64,13 @@ def _not_text(place: str, encoding: str, sample: str) -> SpangraphError:
     return SpangraphError(f"{problem} Name its encoding with --encoding, or save it as UTF-8.")
 
 
+def _too_long(place: str, what: str) -> SpangraphError:
+    return SpangraphError(
+        f"{place}: {what} over {limits.CHARACTERS_AT_ONCE:,} characters, the most that is read at once. "
+        "Split the file, or write one whole record on each line."
+    )
+
+
 def numbered_lines(
     stream: IO[bytes], name: str, encoding: str | None = None, *, keep_ends: bool = False
 ) -> Iterator[Line]:
@@ -71,13 +80,13 @@ def numbered_lines(
     encoding = sniff_encoding(head, encoding)
     newline = "" if b"\r" in head and b"\n" not in head else "\n"  # "" ends a line at CR alone too
     lines = io.TextIOWrapper(buffered, encoding, "surrogateescape", newline)
-    number = 0
+    number, read_line = 0, partial(lines.readline, limits.CHARACTERS_AT_ONCE + 1)
     try:
-        for number, line in enumerate(lines, start=1):
+        for number, line in enumerate(iter(read_line, ""), start=1):
+            if len(line) > limits.CHARACTERS_AT_ONCE:
+                raise _too_long(f"{name}:{number}", "this line has")
             if not _is_text(line):
-                raise _not_text(
-                    f"{name}:{number}", encoding, line + "".join(islice(lines, _LINES_TO_GUESS_FROM))
-                )
+                raise _not_text(f"{name}:{number}", encoding, line[-_SAMPLE:] + lines.read(_SAMPLE))
             # A mark begins a later line where files were joined with cat.
             yield f"{name}:{number}", line if keep_ends else line.lstrip("\ufeff").rstrip("\r\n")
     except UnicodeError:
@@ -87,14 +96,17 @@ def numbered_lines(
             lines.detach()  # or it would close the caller's stream
 
 
+def joined(lines: Iterator[Line], between: str = "") -> str:
+    """For what cannot be read line by line."""
+    text, first = io.StringIO(newline=""), None
+    for place, line in lines:
+        text.write(line if first is None else between + line)
+        first = first or place
+        if text.tell() > limits.CHARACTERS_AT_ONCE:
+            raise _too_long(first, "what starts here has")
+    return text.getvalue()
+
+
 def blocks_of(lines: Iterator[Line]) -> Iterator[list[Line]]:
     """The runs of lines between blank ones."""
-    block: list[Line] = []
-    for place, line in lines:
-        if line.strip():
-            block.append((place, line))
-        elif block:
-            yield block
-            block = []
-    if block:
-        yield block
+    return (list(run) for is_filled, run in groupby(lines, lambda line: bool(line[1].strip())) if is_filled)

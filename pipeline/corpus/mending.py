@@ -3,10 +3,10 @@
 from collections import Counter
 from dataclasses import replace
 
-from pipeline.corpus.counting import squeezed
+from pipeline.corpus.interning import held_once
+from pipeline.corpus.normalizing import squeezed
 from pipeline.corpus.passage import Label, Passage
 from pipeline.corpus.repairs import Repairs
-from pipeline.corpus.sentence import held_once
 from pipeline.errors import SpangraphError
 
 _MOST_MISQUOTED = 0.05

@@ -8,7 +8,7 @@ from itertools import combinations, groupby
 from pipeline.corpus.passage import Passage
 from pipeline.corpus.repairs import warn_with_places
 from pipeline.corpus.sentence import Sentence
-from pipeline.terminal import log
+from pipeline.messages import log
 
 Splits = Mapping[str, Sequence[Sentence]]
 # Texts with no entity do come in bursts, so a run must be long for its corpus, and far beyond chance.

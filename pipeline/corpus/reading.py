@@ -3,23 +3,28 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Self
 
+from pipeline import defaults
 from pipeline.corpus.annotators import merge_annotators
+from pipeline.corpus.bounds import check_depth, check_length
 from pipeline.corpus.counting import recount
 from pipeline.corpus.detection import READERS, detect, holds_records, overlooked
 from pipeline.corpus.files import File, list_files, shared_root
+from pipeline.corpus.interning import forget_held
 from pipeline.corpus.lines import check_encoding
 from pipeline.corpus.mending import mend, without_repeats
+from pipeline.corpus.normalizing import composed
 from pipeline.corpus.oddities import warn_of_unlabelled_runs
 from pipeline.corpus.passage import Passage
 from pipeline.corpus.repairs import Repairs
 from pipeline.corpus.segmenting import guided_sentences
-from pipeline.corpus.sentence import Sentence, composed
+from pipeline.corpus.sentence import Sentence
 from pipeline.corpus.source import Source
-from pipeline.corpus.splitter import Splitter
+from pipeline.corpus.splitter import WordSplitter
 from pipeline.corpus.type_names import TypeNames, parse_types, renamed
 from pipeline.errors import SpangraphError
-from pipeline.terminal import log
+from pipeline.messages import log
 
 Paths = str | Path | Sequence[str | Path]
 _EXAMPLE = '{"text": "IL-2 gene", "entities": [{"start": 0, "end": 4, "type": "protein"}]}'
@@ -29,13 +34,13 @@ def as_paths(paths: Paths | None) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str | Path) else list(map(Path, paths or []))
 
 
-class Reader(Repairs):
+class Reader:
     """Reads all the splits of one corpus. Its warnings come when its `with` block ends."""
 
     def __init__(
         self, *, format: str | None = None, encoding: str | None = None, types: TypeNames | None = None
     ) -> None:
-        super().__init__()
+        self.repairs = Repairs()
         if format not in (None, *READERS):
             raise SpangraphError(f"There is no format {format!r}. Choose from: {', '.join(READERS)}.")
         check_encoding(encoding)
@@ -46,7 +51,7 @@ class Reader(Repairs):
         self.keys: set[str] = set()  # of all records, for the message that there are no labels
 
     def source(self, file: File) -> Source:
-        return Source(file, self._encoding, self._names, self)
+        return Source(file, self._encoding, self._names, self.repairs)
 
     def _unrecognised(self, source: Source) -> str:
         if not any(line.strip() for line in source.head):
@@ -71,14 +76,20 @@ class Reader(Repairs):
         if found is None and file.is_named:
             raise SpangraphError(self._unrecognised(source))
         if found is None:
-            self.note("Files with no labels in a known format, left out", str(file))
+            self.repairs.note("Files with no labels in a known format, left out", str(file))
             return False
         found = self.format or found
-        passages = mend(recount(list(READERS[found](source)), str(file)), self)
+        passages = list(READERS[found](source))
+        for passage in passages:
+            check_length(passage.content, passage.place)
+            check_depth(passage)
+        passages = mend(recount(passages, str(file)), self.repairs)
         self.keys |= source.keys
         self._has_numbers |= found == "huggingface"  # whose tags have their names by now
         for place in overlooked(source, passages):
-            self.note(f"Records with no mention as {found}, but with offsets under another key", place)
+            self.repairs.note(
+                f"Records with no mention as {found}, but with offsets under another key", place
+            )
         self._files[str(file)] = found, self.renamed(passages)
         return True
 
@@ -89,13 +100,15 @@ class Reader(Repairs):
         self._has_numbers |= any(map(str.isdigit, found))
         if not self._names and all(map(str.isascii, found)):
             return passages
-        return [renamed(passage, self._names, self) for passage in passages]
+        return [renamed(passage, self._names, self.repairs) for passage in passages]
 
     def find(self, paths: Paths) -> list[File]:
         """The corpus files at `paths`."""
         found: dict[str, File] = {}
-        root = shared_root(as_paths(paths))
-        for path in as_paths(paths):
+        if not (listed := as_paths(paths)):
+            raise SpangraphError("No path was given. Give a labelled file or folder.")
+        root = shared_root(listed)
+        for path in listed:
             files = list_files(path, root)
             # A shell's * gives both files of a brat document.
             files = [(f.sibling(".ann") or f) if f.is_named and f.suffix == ".txt" else f for f in files]
@@ -111,7 +124,8 @@ class Reader(Repairs):
         loaded = [self._files[file] for file in names]
         passages = [passage for _, own in loaded for passage in own]
         passages = [
-            without_repeats(p, self) for p in (merge_annotators(passages, self) if vote else passages)
+            without_repeats(p, self.repairs)
+            for p in (merge_annotators(passages, self.repairs) if vote else passages)
         ]
         formats = Counter(format_ for format_, _ in loaded)
         how = ", ".join(f"{n:,} {format_} file{'s' * (n > 1)}" for format_, n in formats.items())
@@ -124,13 +138,19 @@ class Reader(Repairs):
         log.info(f"Read {name and name + ' from '}{how}: {len(passages):,} texts, {n_labels:,} mentions.")
         return passages
 
+    def __enter__(self) -> Self:
+        return self
+
     def __exit__(self, error_type: type[BaseException] | None, *rest: object) -> None:
+        if error_type:  # the one message is then the error's
+            return
+        forget_held()
         unused = [old for old in self._names if old not in self._found_types and not old.isdigit()]
-        if unused and self._files and not error_type:
+        if unused and self._files:
             log.warning("--types names %s, but the files have only %s.", unused, sorted(self._found_types))
-        if any(map(str.isdigit, self._names)) and not self._has_numbers and not error_type:
+        if any(map(str.isdigit, self._names)) and not self._has_numbers:
             log.warning("--types names integer labels, but the files have none. To rename, write OLD=NEW.")
-        super().__exit__(error_type)
+        self.repairs.report()
 
 
 def read_passages(
@@ -143,11 +163,17 @@ def read_passages(
 
 
 def read_corpus(
-    path: Paths, *, format: str | None = None, encoding: str | None = None, types: TypeNames | None = None
+    path: Paths,
+    *,
+    format: str | None = None,
+    encoding: str | None = None,
+    types: TypeNames | None = None,
+    language: str = defaults.LANGUAGE,
 ) -> list[Sentence]:
     """The labelled sentences of files, folders or archives, in any known format.
 
-    The arguments are the options of `build-index`. Texts are split so that every label is a mention.
+    The arguments are the options of `build-index`. Texts are split so that every label is a mention, as
+    training's are. That would flatter a score, so give `Tagger.evaluate` the path itself.
     """
     passages = read_passages(path, format=format, encoding=encoding, types=types)
-    return guided_sentences(passages, Splitter())
+    return guided_sentences(passages, WordSplitter(language=language))

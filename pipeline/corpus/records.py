@@ -1,18 +1,21 @@
 """JSON and Parquet → records, each with its place. And records → the project's JSON Lines."""
 
+import io
 import json
 import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import IO, Any
 
-from pipeline.corpus.lines import Line
+from pipeline.corpus.lines import Line, joined
+from pipeline.corpus.unpacking import check_unpacked
 from pipeline.errors import SpangraphError, first_line
 
 Record = dict[str, Any]
 PARQUET_MAGIC = b"PAR1"
 _PARQUET_ROWS = 512
 _MEND = "Write one JSON object a line, or one array of them."
+_UNPACK = "convert it to JSON Lines"
 _SPACES = re.compile(r"\s*")
 _BETWEEN = re.compile(r"\s*,?\s*")
 # JSON leaves these as they are, but terminals obey the first, some line splitters the next two, and the
@@ -84,7 +87,7 @@ def json_records(lines: Iterator[Line]) -> Iterator[tuple[str, Record]]:
             yield _checked(record, line, place)
         elif line.strip():
             name, _, number = place.rpartition(":")
-            text = "\n".join(chain([line], (later for _, later in lines)))
+            text = joined(chain([(place, line)], lines), "\n")
             yield from _spread_records(text, name, int(number))
 
 
@@ -100,13 +103,18 @@ def open_parquet(stream: IO[bytes], name: str) -> tuple[Any, Iterator[tuple[str,
         try:
             # One row group at a time: over a whole file, Arrow keeps what it has read.
             for group in range(file.num_row_groups):
+                # Not by its columns' counts: on a damaged one, Arrow aborts Python.
+                stated = file.metadata.row_group(group)
+                check_unpacked(name, n_packed, max(stated.total_byte_size, stated.num_rows), _UNPACK)
                 for batch in file.iter_batches(_PARQUET_ROWS, [group]):
+                    check_unpacked(name, n_packed, batch.nbytes, _UNPACK)
                     yield from batch.to_pylist()
-        except (pa.ArrowException, OSError, ValueError) as error:
+        except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
             raise damaged(error) from error
 
     try:
         file = pq.ParquetFile(stream)
-    except (pa.ArrowException, OSError) as error:
+        n_packed = stream.seek(0, io.SEEK_END)
+    except (pa.ArrowException, OSError, ValueError) as error:
         raise damaged(error) from error
     return file.schema_arrow, ((f"{name}, row {number}", row) for number, row in enumerate(rows(), start=1))

@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Self
 
-from pipeline.terminal import log
+from pipeline.messages import log
 
 DISCONTINUOUS = "Discontinuous mentions, each read as one span from its first word to its last"
 _PLACES_SHOWN = 3
@@ -17,7 +16,7 @@ def warn_with_places(kind: str, places: Sequence[str], n_shown: int = _PLACES_SH
 
 
 class Repairs:
-    """Collects the places of each kind of repair, to warn once a kind when its `with` block ends."""
+    """Collects the places of each kind of repair, to warn once a kind."""
 
     def __init__(self) -> None:
         self._places: dict[str, list[str]] = defaultdict(list)
@@ -25,10 +24,6 @@ class Repairs:
     def note(self, kind: str, place: str) -> None:
         self._places[kind].append(place)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, error_type: type[BaseException] | None, *rest: object) -> None:
-        if not error_type:  # or the one message is the error's
-            for kind, places in self._places.items():
-                warn_with_places(kind, places)
+    def report(self) -> None:
+        for kind, places in self._places.items():
+            warn_with_places(kind, places)

@@ -4,15 +4,19 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
+from pipeline.corpus.bounds import check_words
+from pipeline.corpus.interning import held_once
+from pipeline.corpus.normalizing import composed, content_hash
 from pipeline.corpus.passage import Label, Passage
-from pipeline.corpus.sentence import Mention, Sentence, Unreachable, composed, content_hash, held_once
-from pipeline.corpus.splitter import Offsets, Splitter
+from pipeline.corpus.sentence import Mention, Sentence, Unreachable
+from pipeline.corpus.splitter import Offsets, WordSplitter
 
 
 def _sentence(
     passage: Passage, doc: str | None, text: str, words: Offsets, labels: Iterable[Label]
 ) -> Sentence:
     """`words` and `labels` count from the start of `text`."""
+    check_words(len(words), passage.place)
     mentions, unreachable = [], []
     for start_char, end_char, type_, _, _ in labels:
         start, end = bisect_left(words, (start_char + 1,)) - 1, bisect_left(words, (end_char,))
@@ -39,18 +43,19 @@ def _cut(passage: Passage, words: Offsets, starts: Sequence[int]) -> Iterator[Se
         yield _sentence(passage, passage.doc, text, words, passage.labels)
         return
     doc = passage.doc or f"text-{content_hash([text]):016x}"  # its sentences are hidden together
-    edges = [0, *(words[start][0] for start in starts), len(text)]
-    labels: list[list[Label]] = [[] for _ in edges]
+    boundaries = [0, *(words[start][0] for start in starts), len(text)]
+    labels: list[list[Label]] = [[] for _ in boundaries]
     for label in passage.labels:
-        own = bisect_right(edges, label.start) - 1
-        labels[own].append(Label(label.start - edges[own], label.end - edges[own], label.type))
+        own = bisect_right(boundaries, label.start) - 1
+        labels[own].append(Label(label.start - boundaries[own], label.end - boundaries[own], label.type))
     for own, (first, stop) in enumerate(pairwise([0, *starts, len(words)])):
-        offsets = [(start - edges[own], end - edges[own]) for start, end in words[first:stop]]
-        yield _sentence(passage, doc, text[edges[own] : edges[own + 1]], offsets, labels[own])
+        offsets = [(start - boundaries[own], end - boundaries[own]) for start, end in words[first:stop]]
+        yield _sentence(passage, doc, text[boundaries[own] : boundaries[own + 1]], offsets, labels[own])
 
 
-def _sentences(passage: Passage, splitter: Splitter, guided: bool) -> Iterable[Sentence]:
+def _sentences(passage: Passage, splitter: WordSplitter, guided: bool) -> Iterable[Sentence]:
     if not isinstance(passage.content, str):
+        check_words(len(passage.content), passage.place)
         mentions = held_once(Mention(*label[:3]) for label in passage.labels)
         return [
             Sentence(words=composed(passage.content), mentions=mentions, doc=passage.doc, place=passage.place)
@@ -58,7 +63,9 @@ def _sentences(passage: Passage, splitter: Splitter, guided: bool) -> Iterable[S
     if passage.offsets is not None:
         return _cut(passage, passage.offsets, [])
     labels = passage.labels if guided else []
-    words = splitter.words(passage.content, {edge for label in labels for edge in (label.start, label.end)})
+    words = splitter.words(
+        passage.content, {boundary for label in labels for boundary in (label.start, label.end)}
+    )
     inside = {
         word
         for label in labels
@@ -68,11 +75,11 @@ def _sentences(passage: Passage, splitter: Splitter, guided: bool) -> Iterable[S
     return _cut(passage, words, starts)
 
 
-def guided_sentences(passages: Iterable[Passage], splitter: Splitter) -> list[Sentence]:
-    """Words break at the edges of labels, and no sentence ends inside one."""
+def guided_sentences(passages: Iterable[Passage], splitter: WordSplitter) -> list[Sentence]:
+    """Words break at the boundaries of labels, and no sentence ends inside one."""
     return [sentence for passage in passages for sentence in _sentences(passage, splitter, guided=True)]
 
 
-def blind_sentences(passages: Iterable[Passage], splitter: Splitter) -> list[Sentence]:
+def blind_sentences(passages: Iterable[Passage], splitter: WordSplitter) -> list[Sentence]:
     """Split as `predict` would. A label that is then no span is `unreachable`."""
     return [sentence for passage in passages for sentence in _sentences(passage, splitter, guided=False)]

@@ -1,19 +1,16 @@
 """The record that every corpus becomes."""
 
-import hashlib
 import math
-import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
+
+from pipeline import limits
 
 SPLITS = ("train", "dev", "test")
 _NARROWEST_DEFAULT = 10
-_MOST_HELD = 100_000
-_held: dict[Any, Any] = {}
-Value = TypeVar("Value")
 
 
 class Mention(NamedTuple):
@@ -54,14 +51,18 @@ class Sentence:
         """All that a model should find."""
         return [*self.mentions, *self.unreachable]
 
-    def as_text(self) -> tuple[str, Sequence[tuple[int, int]]]:
-        """`text` and `offsets`; or where the source gave only words, those of the words joined by spaces."""
-        if self.text is not None and self.offsets is not None:
-            return self.text, self.offsets
-        starts = accumulate((len(word) + 1 for word in self.words), initial=0)
-        return " ".join(self.words), [
-            (start, start + len(w)) for start, w in zip(starts, self.words, strict=False)
-        ]
+
+def spaced_offsets(words: Sequence[str]) -> list[tuple[int, int]]:
+    """Where each word lies once they are joined by spaces."""
+    starts = accumulate((len(word) + 1 for word in words), initial=0)
+    return [(start, start + len(word)) for start, word in zip(starts, words, strict=False)]
+
+
+def as_text(sentence: Sentence) -> tuple[str, Sequence[tuple[int, int]]]:
+    """Its `text` and `offsets`; or where the source gave only words, those of the words joined by spaces."""
+    if sentence.text is not None and sentence.offsets is not None:
+        return sentence.text, sentence.offsets
+    return " ".join(sentence.words), spaced_offsets(sentence.words)
 
 
 def overlapping_pairs(mentions: Iterable[AnyMention]) -> Iterator[tuple[AnyMention, AnyMention]]:
@@ -73,29 +74,6 @@ def overlapping_pairs(mentions: Iterable[AnyMention]) -> Iterator[tuple[AnyMenti
 
 
 def default_max_width(sentences: Sequence[Sentence]) -> int:
-    """The smallest width from 10 up that covers 99% of the mentions."""
+    """The smallest width from 10 up that covers 99% of the mentions, or else the limit."""
     widths = sorted(mention.end - mention.start for sentence in sentences for mention in sentence.mentions)
-    return max(_NARROWEST_DEFAULT, widths[math.ceil(99 * len(widths) / 100) - 1])
-
-
-def composed(words: Iterable[str]) -> list[str]:
-    """In NFC, so that an accent is the same however it was typed."""
-    return [word if word.isascii() else unicodedata.normalize("NFC", word) for word in words]
-
-
-def forget_held() -> None:
-    _held.clear()
-
-
-def held_once(values: Iterable[Value]) -> list[Value]:
-    """Each replaced by an equal one from before: a corpus repeats most of its words, offsets and labels."""
-    if len(_held) > _MOST_HELD:
-        forget_held()
-    listed = list(values)
-    return list(map(_held.setdefault, listed, listed))[:]  # a slice has no room to spare
-
-
-def content_hash(parts: Iterable[str]) -> int:
-    """64 bits that ignore spacing, case, the form of accents, and where the text was split."""
-    plain = unicodedata.normalize("NFD", "".join("".join(parts).split()).casefold())
-    return int.from_bytes(hashlib.blake2b(plain.encode(), digest_size=8).digest())
+    return min(max(_NARROWEST_DEFAULT, widths[math.ceil(99 * len(widths) / 100) - 1]), limits.SPAN_WIDTH)

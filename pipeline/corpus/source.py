@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from pipeline.corpus.files import File
-from pipeline.corpus.lines import Line, numbered_lines, sniff_encoding
+from pipeline.corpus.lines import Line, joined, numbered_lines, sniff_encoding
 from pipeline.corpus.records import PARQUET_MAGIC, Record, json_records, open_parquet
 from pipeline.corpus.repairs import Repairs
 
@@ -43,7 +43,7 @@ class Source:
                 yield from lines
 
     def text(self) -> str:
-        return "".join(line for _, line in self.lines(keep_ends=True))
+        return joined(self.lines(keep_ends=True))
 
     @property
     def is_parquet(self) -> bool:

@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from pipeline.corpus.files import File
+from pipeline.corpus.normalizing import content_hash
 from pipeline.corpus.passage import Passage, number_by_document
 from pipeline.corpus.repairs import Repairs
-from pipeline.corpus.sentence import SPLITS, content_hash
+from pipeline.corpus.sentence import SPLITS
 
 _NAMES = {
     split: re.compile(rf"(?<![a-z])(?i:(?:{names})(?:set)?)(?![a-z])")

@@ -11,7 +11,8 @@ from typing import Any
 import regex
 from sentencex import get_sentence_boundaries
 
-from pipeline.corpus.sentence import composed
+from pipeline import defaults
+from pipeline.corpus.normalizing import composed
 from pipeline.errors import SpangraphError
 
 Offsets = list[tuple[int, int]]
@@ -49,11 +50,11 @@ def cuts_word(text: str, position: int) -> bool:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Splitter:
+class WordSplitter:
     """It is fitted to the training split, and saved with each index and model."""
 
     word_pattern: str = WORD_PATTERN
-    language: str = "en"  # whose abbreviations sentencex knows
+    language: str = defaults.LANGUAGE  # whose abbreviations sentencex knows
     abbreviations: Sequence[str] = ()  # more words whose full stop ends no sentence
 
     @cached_property
@@ -70,11 +71,15 @@ class Splitter:
             offsets = list(map(re.Match.span, _ON_ASCII.finditer(text)))
         else:
             offsets = [match.span() for match in self._pattern.finditer(text)]
-        for position in breaks:
-            word = bisect_left(offsets, (position,)) - 1
-            if word >= 0 and position < offsets[word][1]:
-                offsets[word : word + 1] = (offsets[word][0], position), (position, offsets[word][1])
-        return offsets
+        cuts = {
+            position
+            for position in breaks
+            if (word := bisect_left(offsets, (position,))) and position < offsets[word - 1][1]
+        }
+        if not cuts:
+            return offsets
+        starts, ends = (sorted([*boundaries, *cuts]) for boundaries in zip(*offsets, strict=True))
+        return list(zip(starts, ends, strict=True))
 
     def words_of(self, text: str) -> list[str]:
         """Of a name or a term, as a model would see them."""
@@ -101,5 +106,5 @@ class Splitter:
     def sentences(self, text: str) -> list[Offsets]:
         """The words of each sentence. A text with no words has none."""
         words = self.words(text)
-        edges = [0, *self.sentence_starts(text, words), len(words)] if words else []
-        return [words[first:stop] for first, stop in pairwise(edges)]
+        boundaries = [0, *self.sentence_starts(text, words), len(words)] if words else []
+        return [words[first:stop] for first, stop in pairwise(boundaries)]

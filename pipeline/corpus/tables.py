@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
+from pipeline import limits
 from pipeline.corpus.lines import Line
 from pipeline.errors import SpangraphError
-from pipeline.terminal import log
-
-_LONGEST_CELL = 2**31 - 1
+from pipeline.messages import log
 
 
 def csv_rows(
@@ -21,7 +20,7 @@ def csv_rows(
     marks = "\t,;" if is_tsv else ",;\t"
     if first.rstrip() in (f"sep={mark}" for mark in marks):  # Excel's way to name it
         marks, number, first = first[4], number + 1, next(numbered, (0, ""))[1]
-    csv.field_size_limit(_LONGEST_CELL)
+    csv.field_size_limit(limits.CHARACTERS_AT_ONCE)
     place = f"{name}:{number}"
     try:
         mark = max(marks, key=lambda mark: merit(next(csv.reader([first], delimiter=mark), [])))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from pipeline.corpus.sentence import composed
+from pipeline.corpus.normalizing import composed
 from pipeline.corpus.source import Source
 from pipeline.corpus.tables import csv_rows
 from pipeline.errors import SpangraphError

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from pipeline.corpus.normalizing import composed
 from pipeline.corpus.passage import Passage
 from pipeline.corpus.repairs import Repairs
-from pipeline.corpus.sentence import composed
 from pipeline.errors import SpangraphError
 
 TypeNames = Mapping[str, str | None] | Mapping[int, str] | Sequence[str] | str

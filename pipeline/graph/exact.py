@@ -7,9 +7,8 @@ import numpy as np
 from pipeline.graph.compiled import kernel
 from pipeline.graph.grams import extend_hash
 from pipeline.graph.hash_table import build_table, find
-from pipeline.graph.join import Edges
 from pipeline.graph.pieces import Pieces
-from pipeline.graph.ragged import offsets_of, ranges, rows_of
+from pipeline.graph.ragged import Edges, offsets_of, ranges, rows_of
 from pipeline.graph.spans import list_spans
 
 

@@ -10,16 +10,9 @@ from pipeline.graph.compiled import kernel, lean_kernel
 from pipeline.graph.grams import extend_hash
 from pipeline.graph.hash_table import find
 from pipeline.graph.pieces import Pieces
+from pipeline.graph.ragged import Edges
 from pipeline.graph.search import Postings, search
 from pipeline.graph.similarity import Similarity
-
-
-class Edges(NamedTuple):
-    """CSR rows of neighbors, the best first: row r is `neighbors[offsets[r] : offsets[r + 1]]`."""
-
-    offsets: np.ndarray
-    neighbors: np.ndarray
-    weights: np.ndarray
 
 
 class _Scratch(NamedTuple):

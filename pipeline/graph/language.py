@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from pipeline.corpus.sentence import Sentence
 from pipeline.errors import SpangraphError
-from pipeline.graph.pieces import load_splitter
-from pipeline.terminal import log
+from pipeline.graph.pieces import load_piece_splitter
+from pipeline.messages import log
 
 _SAMPLE_SENTENCES = 500
 _MOST_PIECES_A_WORD, _MOST_UNKNOWN = 1.7, 0.02
@@ -14,7 +14,7 @@ _WORTH_A_CHANGE = 0.8  # technical English has many pieces a word too, but no fe
 
 def _fit(name: str, words: Sequence[str]) -> tuple[float, float]:
     """The pieces of a word, and the share of them that are unknown."""
-    ids = load_splitter(name).split([words]).ids
+    ids = load_piece_splitter(name).split([words]).ids
     return len(ids) / len(words), float((ids < 0).mean())
 
 

@@ -108,7 +108,7 @@ def _splitter_of(tokenizer_json: str) -> PieceSplitter:
     return PieceSplitter(tokenizer_json)
 
 
-def load_splitter(name: str) -> PieceSplitter:
+def load_piece_splitter(name: str) -> PieceSplitter:
     """From a `tokenizer.json`, a folder with one, or a model on the Hugging Face Hub."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 

@@ -1,8 +1,17 @@
 """Rows of unequal length, kept as one array of values and one of offsets."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
+
+
+class Edges(NamedTuple):
+    """CSR rows of neighbors, the best first: row r is `neighbors[offsets[r] : offsets[r + 1]]`."""
+
+    offsets: np.ndarray
+    neighbors: np.ndarray
+    weights: np.ndarray
 
 
 def offsets_of(lengths: Iterable[int] | np.ndarray) -> np.ndarray:

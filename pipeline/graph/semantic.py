@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.extras import import_extra
-from pipeline.graph.join import Edges
-from pipeline.graph.ragged import offsets_of
+from pipeline.graph.ragged import Edges, offsets_of
 
 MOST_FOR_EXACT = 50_000
 _RECALL_SAMPLE = 1000

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pipeline import limits
 from pipeline.errors import SpangraphError
 
 _SCALE = 10**6  # α and τ are read to six decimals
@@ -22,6 +23,8 @@ class Similarity:
     tau: float
 
     def __post_init__(self) -> None:
+        if len(self.alpha) > limits.GRAM_ORDERS:
+            raise SpangraphError(f"--alpha has {len(self.alpha)} weights. Give up to {limits.GRAM_ORDERS}.")
         if not all(0 <= weight <= _LARGEST for weight in self.alpha) or not self.order_points.any():
             raise SpangraphError(
                 f"--alpha is {list(self.alpha)}. Give one weight from 0 to {_LARGEST} for each gram order, "

@@ -1,8 +1,7 @@
 """Corpus files → an index folder."""
 
-import hashlib
 import shutil
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -10,23 +9,26 @@ from typing import Any
 
 import numpy as np
 
-from pipeline import defaults
-from pipeline.corpus.corpus import find_splits, read_splits, split_corpus, warn_of_oddities
+from pipeline import defaults, limits
+from pipeline.corpus.corpus import Corpus, find_splits, read_splits, segment_corpus, warn_of_oddities
 from pipeline.corpus.datasets import DATASETS, find_dataset
+from pipeline.corpus.files import visible_files
+from pipeline.corpus.interning import forget_held
 from pipeline.corpus.reading import Paths, Reader, as_paths
-from pipeline.corpus.sentence import SPLITS, default_max_width, forget_held
+from pipeline.corpus.sentence import SPLITS, default_max_width
 from pipeline.corpus.type_names import TypeNames
 from pipeline.errors import SpangraphError
 from pipeline.graph.language import choose_by_language
-from pipeline.graph.pieces import load_splitter
+from pipeline.graph.pieces import load_piece_splitter
 from pipeline.graph.similarity import Similarity
 from pipeline.index.edge_files import EdgeFiles
 from pipeline.index.entities import number_documents, number_entities, sight_entities
 from pipeline.index.index import Index
-from pipeline.index.manifest import FILE_NAME, INDEX_FORMAT, Manifest, describe_file
+from pipeline.index.manifest import FILE_NAME, INDEX_FORMAT, Manifest
 from pipeline.index.ray_join import RayJoin
 from pipeline.index.sentence_table import write_hashes, write_sentences
 from pipeline.index.summary import warn_of_tau
+from pipeline.integrity import checksum_of, digest_of
 from pipeline.storage import beside, is_vacant, locked, staged_folder
 
 
@@ -52,12 +54,50 @@ def _check_replaceable(out: Path, force: bool) -> None:
 
 
 def _describe_source(path: Path) -> dict[str, Any]:
-    """A folder's checksum is that of its files' checksums."""
+    """A folder's checksum is that of its files' checksums, without the hidden ones."""
     if path.is_file():
-        return {"name": path.name} | describe_file(path)
-    files = [describe_file(file) for file in sorted(path.rglob("[!.]*")) if file.is_file()]
-    digest = hashlib.sha256("".join(file["sha256"] for file in files).encode())
-    return {"name": path.name, "bytes": sum(file["bytes"] for file in files), "sha256": digest.hexdigest()}
+        return {"name": path.name} | checksum_of(path)
+    files = [checksum_of(file) for file in visible_files(path)]
+    return {
+        "name": path.resolve().name,
+        "bytes": sum(file["bytes"] for file in files),
+        "sha256": digest_of(files),
+    }
+
+
+def _check_options(dataset: str | None, data_dir: object, paths: Collection[str], dev_share: float) -> None:
+    if (dataset and paths) or not (dataset or "train" in paths):
+        raise SpangraphError("Give either --dataset, or --train with an optional --dev and --test.")
+    if data_dir and not dataset:
+        raise SpangraphError("--data-dir is for a --dataset. Leave it out, and give --train the whole path.")
+    if not 0 <= dev_share < 1:
+        raise SpangraphError(f"--dev-share is {dev_share}. Give a share below 1, or 0 for no dev split.")
+    if dataset and dev_share != defaults.DEV_SHARE:
+        raise SpangraphError(f"{dataset} has its own dev split. Leave out --dev-share.")
+
+
+def _read(
+    reader: Reader, dataset: str | None, paths: Mapping[str, list[Path]], dev_share: float, language: str
+) -> Corpus:
+    with reader:
+        if dataset:
+            passages = DATASETS[dataset].read(reader, paths[dataset])
+        else:
+            passages = read_splits(reader, find_splits(reader, paths), dev_share)
+        if not any(passage.labels for passage in passages["train"]):
+            raise SpangraphError("--types drops every mention of the training split. Keep a type.")
+    corpus = segment_corpus(passages, language)
+    warn_of_oddities(corpus)
+    return corpus
+
+
+def _link(folder: Path, edge_files: EdgeFiles, ray_join: RayJoin | None) -> dict[str, Any]:
+    """Write both graphs, and count their edges."""
+    edge_files.check_room(folder, keeps_shards=bool(ray_join))
+    n_entity_edges = edge_files.write_entity_edges(folder)
+    by_split = edge_files.write_span_edges(folder, ray_join)
+    n_span_edges = sum(own["edges"] for own in by_split.values())
+    return {"entity_edges": n_entity_edges, "span_edges": n_span_edges, "splits": by_split}
 
 
 def build_index(
@@ -86,72 +126,55 @@ def build_index(
     The arguments are the options of `build-index`. The folder `out` appears whole or not at all.
     """
     paths = {split: as_paths(path) for split, path in zip(SPLITS, (train, dev, test), strict=True) if path}
-    if (dataset and paths) or not (dataset or train):
-        raise SpangraphError("Give either --dataset, or --train with an optional --dev and --test.")
+    _check_options(dataset, data_dir, paths, dev_share)
     if not (out or dataset):
         raise SpangraphError("Give --out, the folder to write, like indexes/mine")
     if max_neighbors < 0:
         raise SpangraphError(f"--max-neighbors is {max_neighbors}. Give a count, or 0 for all.")
-    if max_width is not None and max_width < 1:
-        raise SpangraphError(f"--max-width is {max_width}. Give a number of words, 1 or more.")
-    if not 0 <= dev_share < 1:
-        raise SpangraphError(f"--dev-share is {dev_share}. Give a share below 1, or 0 for no dev split.")
+    if max_width is not None and not 1 <= max_width <= limits.SPAN_WIDTH:
+        raise SpangraphError(f"--max-width is {max_width}. Give from 1 to {limits.SPAN_WIDTH} words.")
     reader = Reader(format=format, encoding=encoding, types=types)
     similarity = Similarity(alpha=tuple(map(float, alpha)), tau=float(tau))
     out = Path(out or f"indexes/{dataset}")
     shards = beside(out.resolve(), "shards")
 
     with locked(out), staged_folder(out, partial(_check_replaceable, force=force)) as folder:
-        with reader:
-            if dataset:
-                paths = {dataset: find_dataset(dataset, data_dir)}
-                passages = DATASETS[dataset].read(reader, paths[dataset])
-            else:
-                passages = read_splits(reader, find_splits(reader, paths), dev_share)
-            if not any(passage.labels for passage in passages["train"]):
-                raise SpangraphError("--types drops every mention of the training split. Keep a type.")
-        corpus = split_corpus(passages, language)
-        del passages, reader
-        warn_of_oddities(corpus)
+        paths = {dataset: find_dataset(dataset, data_dir)} if dataset else paths
+        corpus = _read(reader, dataset, paths, dev_share, language)
+        del reader  # it holds every passage
         splits = corpus.splits
         tokenizer = tokenizer or choose_by_language(
             defaults.TOKENIZER, defaults.MULTILINGUAL_TOKENIZER, splits["train"], "--tokenizer"
         )
-        splitter = load_splitter(str(tokenizer))
+        piece_splitter = load_piece_splitter(str(tokenizer))
         max_width = max_width or default_max_width(splits["train"])
         documents = number_documents(splits["train"])
         sightings, n_documents = sight_entities(splits["train"], documents), int(documents.max()) + 1
         write_sentences(folder / "sentences.parquet", splits, documents)
-        write_hashes(folder, corpus.hashes["train"])
+        write_hashes(folder, dict.fromkeys(corpus.hashes["train"], True))
         n_words = {split: np.array([len(s.words) for s in own]) for split, own in splits.items()}
         word_splitter = corpus.splitter
         del corpus, splits  # the join reads the sentences back a shard at a time
         forget_held()
 
-        entities = number_entities(sightings, splitter, similarity)
+        entities = number_entities(sightings, piece_splitter, similarity)
         edge_files = EdgeFiles(
             entities=entities,
             sentences=folder / "sentences.parquet",
             n_words=n_words,
-            splitter=splitter,
+            splitter=piece_splitter,
             similarity=similarity,
             max_width=max_width,
             cap=max_neighbors,
         )
-        edge_files.check_room(folder, keeps_shards=bool(ray))
-
-        (folder / "tokenizer.json").write_text(splitter.tokenizer_json, encoding="utf-8")
+        (folder / "tokenizer.json").write_text(piece_splitter.tokenizer_json, encoding="utf-8")
         entities.write(folder, n_documents)
-        n_entity_edges = edge_files.write_entity_edges(folder)
-        by_split = edge_files.write_span_edges(folder, RayJoin(ray, shards) if ray else None)
         counts: dict[str, Any] = {
             "entities": len(entities.words),
             "grams": len(entities.grams.hashes),
             "documents": n_documents,
-            "entity_edges": n_entity_edges,
-            "span_edges": sum(own["edges"] for own in by_split.values()),
-            "splits": by_split,
         }
+        counts |= _link(folder, edge_files, RayJoin(ray, shards) if ray else None)
         warn_of_tau(counts["splits"], similarity.tau)
         Manifest(
             format=INDEX_FORMAT,
@@ -160,7 +183,7 @@ def build_index(
             max_width=max_width,
             max_neighbors=max_neighbors,
             tokenizer=str(tokenizer),
-            splitter=asdict(word_splitter),
+            word_splitter=asdict(word_splitter),
             types=sorted(set(entities.types)),
             counts=counts,
             sources={key: list(map(_describe_source, own)) for key, own in paths.items()},

@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from pipeline.errors import SpangraphError
 from pipeline.graph.compiled import in_threads
-from pipeline.graph.join import Edges, SpanJoin, entity_edges
+from pipeline.graph.join import SpanJoin, entity_edges
 from pipeline.graph.pieces import Pieces, PieceSplitter
-from pipeline.graph.ragged import cut
+from pipeline.graph.ragged import Edges, cut
 from pipeline.graph.search import invert
 from pipeline.graph.similarity import Similarity
 from pipeline.graph.spans import count_spans
@@ -23,7 +23,7 @@ from pipeline.index.npz import writing_edges
 from pipeline.index.ray_join import RayJoin
 from pipeline.index.sentence_table import Shard, ShardReader
 from pipeline.index.summary import count_links
-from pipeline.terminal import progress
+from pipeline.messages import progress
 
 CHUNK_ROWS_AND_EDGES = 600_000
 _SAMPLE_ITEMS = 200

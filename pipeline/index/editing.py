@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from pipeline.corpus.normalizing import content_hash
 from pipeline.corpus.repairs import Repairs
-from pipeline.corpus.sentence import Sentence, content_hash
+from pipeline.corpus.sentence import Sentence
 from pipeline.corpus.terms import Term
 from pipeline.errors import SpangraphError
 from pipeline.graph.compiled import in_threads
@@ -37,7 +38,7 @@ class GraphEdit:
     def __init__(self, graph: EntityGraph, max_width: int, repairs: Repairs) -> None:
         self._graph, self._max_width, self._note = graph, max_width, repairs.note
         self._n_documents: int = graph.manifest.counts["documents"]
-        self._hashes = set(graph.sentence_hashes)
+        self._hashes = dict(graph.sentence_hashes)
         offsets, documents, mentions = (part.tolist() for part in graph.entity_documents)
         self.sightings: dict[Key, Sightings] = {}
         for entity, start, end in zip(
@@ -63,7 +64,7 @@ class GraphEdit:
         for words, type_ in self.sightings:
             types[words].add(type_)
         for text, type_, place in terms:
-            words, named = tuple(self._graph.splitter.words_of(text)), f"{place} {text[:40]!r}"
+            words, named = tuple(self._graph.word_splitter.words_of(text)), f"{place} {text[:40]!r}"
             if len(words) > self._max_width:
                 self._note(
                     f"Terms wider than the model's {self._max_width} words, which it cannot find, left out",
@@ -98,14 +99,21 @@ class GraphEdit:
             own.by_document += found.by_document
             own.example = own.example or found.example
         self._n_documents = int(documents.max()) + 1
-        self._hashes.update(content_hash(sentence.words) for sentence in new)
+        self._hashes = {content_hash(sentence.words): False for sentence in new} | self._hashes
+
+    def forget_added(self, sentences: Sequence[Sentence]) -> None:
+        """So that they can be added again. Those that the weights were trained on stay known."""
+        gone = {content_hash(sentence.words) for sentence in sentences}
+        self._hashes = {
+            hash_: trained for hash_, trained in self._hashes.items() if trained or hash_ not in gone
+        }
 
     def remove_terms(self, terms: Sequence[Term]) -> None:
         """A term with no type goes in all its types. Give it as written, or as the tables show it."""
         self._check_types((term.type, term.place) for term in terms if term.type)
         before = set(self.sightings)
         for text, type_, place in terms:
-            spellings = tuple(self._graph.splitter.words_of(text)), tuple(text.split())
+            spellings = tuple(self._graph.word_splitter.words_of(text)), tuple(text.split())
             keys = {(words, own) for words in spellings for own in ([type_] if type_ else self._graph.types)}
             if not keys & before:
                 self._note("Terms to remove that the model does not have", f"{place} {text[:40]!r}")

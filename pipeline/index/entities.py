@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.corpus.sentence import Sentence
+from pipeline.corpus.sentence import Sentence, as_text
 from pipeline.graph.exact import hash_texts
 from pipeline.graph.grams import Grams, collect_grams
 from pipeline.graph.pieces import PieceSplitter
@@ -26,16 +26,16 @@ Key = tuple[tuple[str, ...], str]  # an entity's words and type
 
 
 class Example(NamedTuple):
-    """A sentence with a mention of an entity, at the characters from `start` to `end`."""
+    """A sentence with a mention of an entity, at these characters."""
 
     sentence: str
-    start: int
-    end: int
+    start_char: int
+    end_char: int
     doc: str | None
 
 
 _EXAMPLE_SCHEMA = pa.schema(
-    {"sentence": pa.string(), "start": pa.int32(), "end": pa.int32(), "doc": pa.string()}
+    {"sentence": pa.string(), "start_char": pa.int32(), "end_char": pa.int32(), "doc": pa.string()}
 )
 
 
@@ -61,24 +61,22 @@ def number_documents(sentences: Sequence[Sentence]) -> np.ndarray:
     return np.array([numbers[key] for key in keys], dtype=np.int32)
 
 
-def _example(sentence: Sentence, first: int, stop: int) -> Example:
-    text, offsets = sentence.as_text()
-    start, end = offsets[first][0], offsets[stop - 1][1]
-    before, after = text[:start], text[end:].rstrip()
-    if len(before) > _EXAMPLE_CONTEXT:
-        before = "…" + before[-_EXAMPLE_CONTEXT:]
-    if len(after) > _EXAMPLE_CONTEXT:
-        after = after[:_EXAMPLE_CONTEXT] + "…"
-    return Example(before + text[start:end] + after, len(before), len(before) + end - start, sentence.doc)
+def _example(text: str, start: int, end: int, doc: str | None) -> Example:
+    """`text` has no space at its end."""
+    first, stop = start - _EXAMPLE_CONTEXT, end + _EXAMPLE_CONTEXT
+    before, after = "…" * (first > 0) + text[max(0, first) : start], text[end:stop] + "…" * (stop < len(text))
+    return Example(before + text[start:end] + after, len(before), len(before) + end - start, doc)
 
 
 def sight_entities(sentences: Sequence[Sentence], documents: np.ndarray) -> dict[Key, Sightings]:
     found: dict[Key, Sightings] = defaultdict(Sightings)
     for sentence, document in zip(sentences, documents.tolist(), strict=True):
+        text, offsets = as_text(sentence)
+        text = text.rstrip()
         for start, end, type_ in sentence.mentions:
             own = found[tuple(sentence.words[start:end]), type_]
             own.by_document[document] += 1
-            own.example = own.example or _example(sentence, start, end)
+            own.example = own.example or _example(text, offsets[start][0], offsets[end - 1][1], sentence.doc)
     return dict(found)
 
 
@@ -110,7 +108,11 @@ class Entities:
         }
         pq.write_table(pa.table(table), folder / "entities.parquet")
         examples = zip(*(own.example or [None] * len(Example._fields) for own in self.sightings), strict=True)
-        pq.write_table(pa.table(list(map(list, examples)), schema=_EXAMPLE_SCHEMA), folder / EXAMPLES)
+        named = {"entity_id": table["entity_id"], "entity_text": table["text"], "entity_type": table["type"]}
+        named |= {
+            own.name: pa.array(cells, own.type) for own, cells in zip(_EXAMPLE_SCHEMA, examples, strict=True)
+        }
+        pq.write_table(pa.table(named), folder / EXAMPLES)
         grams = {
             "indptr": self.grams.offsets,
             "indices": self.grams.columns,

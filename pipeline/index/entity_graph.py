@@ -1,7 +1,7 @@
 """The entity side of an index: all that is needed to link new text. A model folder carries a copy."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,22 +11,26 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.corpus.splitter import Splitter
+from pipeline import limits
+from pipeline.corpus.splitter import WordSplitter
 from pipeline.graph.exact import PieceGroups, exact_edges, group_by_pieces
 from pipeline.graph.grams import Grams
-from pipeline.graph.join import Edges, span_edges
+from pipeline.graph.join import span_edges
 from pipeline.graph.pieces import PieceSplitter
+from pipeline.graph.ragged import Edges
 from pipeline.graph.search import Postings, invert
 from pipeline.graph.similarity import Similarity
 from pipeline.index.entities import EXAMPLES, Example
-from pipeline.index.manifest import GRAPH_FORMAT, INDEX_FORMAT, Manifest
-from pipeline.index.npz import map_arrays, map_edges
+from pipeline.index.manifest import FILE_NAME, GRAPH_FORMAT, INDEX_FORMAT, Manifest
+from pipeline.index.npz import check_edges, is_within, map_arrays, map_edges
 from pipeline.index.sentence_table import HASHES
+from pipeline.integrity import check_file, damaged
 
 SEMANTIC_EDGES = "entity_semantic.npz"
+_GRAMS = "entity_grams.npz"
 _FILES = (
     "entities.parquet",
-    "entity_grams.npz",
+    _GRAMS,
     "entity_entity.npz",
     "entity_documents.npz",
     HASHES,
@@ -50,20 +54,23 @@ class EntityGraph:
     def __init__(self, path: Path, manifest: Manifest) -> None:
         self._path = path.resolve()
         self.manifest = manifest
+        self._checked: set[str] = set()
         self.similarity = Similarity(alpha=tuple(manifest.alpha), tau=manifest.tau)
         self.types: list[str] = manifest.types
         self.max_width: int = manifest.max_width
         self.max_neighbors: int = manifest.max_neighbors
+        if not (1 <= self.max_width <= limits.SPAN_WIDTH and self.max_neighbors >= 0):
+            raise damaged(path / FILE_NAME, "has a max_width or max_neighbors out of range")
         self.longest_gram = len(manifest.alpha)
         self.has_examples = EXAMPLES in manifest.files
-        self.splitter = Splitter(**manifest.splitter)
+        self.word_splitter = WordSplitter(**manifest.word_splitter)
 
     @classmethod
     def open(cls, path: str | Path) -> "EntityGraph":
         """With all its files checked now, so that a damaged model fails as it loads."""
         graph = cls(Path(path), Manifest.read(Path(path), (GRAPH_FORMAT, INDEX_FORMAT)))
         for name in graph.manifest.files.keys() & _FILES:
-            graph._file(name)
+            graph.file(name)
         return graph
 
     def save(self, path: Path, *, examples: bool) -> None:
@@ -71,37 +78,55 @@ class EntityGraph:
         path.mkdir()
         for name in self.manifest.files.keys() & _FILES:
             if examples or name != EXAMPLES:
-                shutil.copyfile(self._file(name), path / name)
-        replace(self.manifest, format=GRAPH_FORMAT).write(path)
+                shutil.copyfile(self.file(name), path / name)
+        counts = {
+            key: self.manifest.counts[key] for key in ("entities", "grams", "documents", "entity_edges")
+        }
+        replace(self.manifest, format=GRAPH_FORMAT, counts=counts).write(path)
 
-    def _file(self, name: str) -> Path:
-        return self.manifest.checked(self._path, name)
+    def file(self, name: str) -> Path:
+        """Any that the manifest lists, once its checksum has held."""
+        if name not in self._checked:
+            check_file(self._path / name, self.manifest.files.get(name))
+            self._checked.add(name)
+        return self._path / name
+
+    def _matrix(self, name: str, n_columns: int) -> Edges:
+        """With a row for each entity."""
+        return check_edges(map_edges(path := self.file(name)), len(self.entities), n_columns, path)
 
     @cached_property
     def entities(self) -> pa.Table:
         """The table `entities.parquet`, in the order of the ids."""
-        return pq.read_table(self._file("entities.parquet"))
+        return pq.read_table(self.file("entities.parquet"))
 
     @cached_property
     def entity_edges(self) -> Edges:
-        return map_edges(self._file("entity_entity.npz"))
+        return self._matrix("entity_entity.npz", len(self.entities))
 
     @cached_property
     def semantic_edges(self) -> Edges:
         """Every row is empty if the index has none."""
         if self.manifest.semantic:
-            return map_edges(self._file(SEMANTIC_EDGES))
+            return self._matrix(SEMANTIC_EDGES, len(self.entities))
         return Edges(
             np.zeros(len(self.entities) + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32)
         )
 
     @cached_property
     def entity_documents(self) -> DocumentCounts:
-        return DocumentCounts(*map_edges(self._file("entity_documents.npz")))
+        return DocumentCounts(*self._matrix("entity_documents.npz", self.manifest.counts["documents"]))
 
     @cached_property
     def _gram_arrays(self) -> dict[str, np.ndarray]:
-        return map_arrays(self._file("entity_grams.npz"))
+        n_grams, path = self.manifest.counts["grams"], self._path / _GRAMS
+        rows, arrays = self._matrix(_GRAMS, n_grams), map_arrays(path)
+        lengths = dict.fromkeys(("gram_hashes", "gram_orders"), n_grams)
+        lengths |= dict.fromkeys(("self_weights", "piece_hashes"), len(rows.offsets) - 1)
+        is_whole = all(name in arrays and arrays[name].shape == (n,) for name, n in lengths.items())
+        if not (is_whole and is_within(arrays["gram_orders"], 1, self.longest_gram + 1)):
+            raise damaged(path, "does not fit the manifest")
+        return arrays
 
     @property
     def self_weights(self) -> np.ndarray:
@@ -110,7 +135,7 @@ class EntityGraph:
 
     @cached_property
     def piece_splitter(self) -> PieceSplitter:
-        return PieceSplitter(self._file("tokenizer.json").read_text(encoding="utf-8"))
+        return PieceSplitter(self.file("tokenizer.json").read_text(encoding="utf-8"))
 
     @cached_property
     def _postings(self) -> Postings:
@@ -122,13 +147,14 @@ class EntityGraph:
         return group_by_pieces(self._gram_arrays["piece_hashes"])
 
     @cached_property
-    def sentence_hashes(self) -> frozenset[int]:
-        """The `content_hash` of each training sentence."""
-        return frozenset(pq.read_table(self._file(HASHES))["hash"].to_pylist())
+    def sentence_hashes(self) -> Mapping[int, bool]:
+        """The `content_hash` of each known sentence, and whether it was trained on, not given to `add`."""
+        table = pq.read_table(self.file(HASHES))
+        return dict(zip(table["hash"].to_pylist(), table["trained"].to_pylist(), strict=True))
 
     @cached_property
     def _examples(self) -> pa.Table:
-        return pq.read_table(self._file(EXAMPLES))
+        return pq.read_table(self.file(EXAMPLES), columns=list(Example._fields))
 
     def describe(self, ids: Sequence[int]) -> list[dict[str, Any]]:
         """The rows of these entities, each with its `example`, or None."""

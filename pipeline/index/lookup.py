@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import pyarrow as pa
 
 from pipeline.errors import SpangraphError
-from pipeline.graph.join import Edges
 from pipeline.graph.pieces import PieceSplitter
+from pipeline.graph.ragged import Edges
 from pipeline.index.entity_graph import EntityGraph
 
 if TYPE_CHECKING:
@@ -20,10 +20,10 @@ _SCHEMA = pa.schema(
         "neighbor_text": pa.string(),
         "neighbor_type": pa.string(),
         "weight": pa.float64(),
-        "rank": pa.int32(),
         "kind": pa.string(),
         "hop": pa.int32(),
-        "via": pa.string(),
+        "via_id": pa.int32(),
+        "via_text": pa.string(),
         "shared_grams": pa.list_(pa.string()),
         "mentions": pa.int64(),
         "documents": pa.int64(),
@@ -79,7 +79,7 @@ def _shared_grams(
 
 
 def look_up(graph: EntityGraph, text: str, hops: int) -> "pd.DataFrame":
-    words = graph.splitter.words_of(text)
+    words = graph.word_splitter.words_of(text)
     if len(words) > _WIDEST:
         raise SpangraphError(f"The text has {len(words):,} words. Give one span of up to {_WIDEST}.")
     if hops < 1:
@@ -87,7 +87,7 @@ def look_up(graph: EntityGraph, text: str, hops: int) -> "pd.DataFrame":
     links = reach(graph, words, hops)
     entities = dict(zip(links, graph.describe(list(links)), strict=True))
     rows = []
-    for rank, (id_, link) in enumerate(links.items(), start=1):
+    for id_, link in links.items():
         entity, via = entities[id_], None if link.via is None else entities[link.via]
         source = via["tokens"] if via else words
         rows.append(
@@ -97,8 +97,8 @@ def look_up(graph: EntityGraph, text: str, hops: int) -> "pd.DataFrame":
             | {
                 "neighbor_id": id_,
                 "weight": round(link.weight, 6),
-                "rank": rank,
-                "via": via and via["text"],
+                "via_id": link.via,
+                "via_text": via and via["text"],
                 "shared_grams": _shared_grams(
                     source, entity["tokens"], graph.piece_splitter, graph.longest_gram
                 ),

@@ -8,8 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from pipeline.graph.join import Edges
-from pipeline.graph.ragged import offsets_of, ranges, rows_of
+from pipeline.graph.ragged import Edges, offsets_of, ranges, rows_of
 from pipeline.graph.spans import list_spans
 from pipeline.index.sentence_table import Shard
 

@@ -18,12 +18,18 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
-from pipeline.graph.join import Edges
+from pipeline.graph.ragged import Edges
+from pipeline.integrity import damaged
 
 _ALIGNMENT = 64
 _HEADER_BYTES = 30  # of a ZIP member, before its name and extra fields
 _ZIP64_BYTES = 20
 _PADDING_FIELD = 0xD935  # the extra field that zipalign pads with
+_CSR: dict[str, np.dtype] = {  # SciPy's names, in the order of `Edges`
+    "indptr": np.dtype(np.int64),
+    "indices": np.dtype(np.int32),
+    "data": np.dtype(np.float32),
+}
 
 
 def _open_member(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
@@ -66,19 +72,14 @@ class EdgeSpool:
 @contextmanager
 def writing_edges(path: Path, n_entities: int) -> Iterator[EdgeSpool]:
     """Write a CSR matrix that is never in memory as a whole."""
-    dtypes: dict[str, np.dtype] = {
-        "indptr": np.dtype(np.int64),
-        "indices": np.dtype(np.int32),
-        "data": np.dtype(np.float32),
-    }
     with ExitStack() as stack:
         files: dict[str, IO[bytes]] = {
-            name: stack.enter_context(tempfile.TemporaryFile(dir=path.parent)) for name in dtypes
+            name: stack.enter_context(tempfile.TemporaryFile(dir=path.parent)) for name in _CSR
         }
         spool = EdgeSpool(files)
         yield spool
         with zipfile.ZipFile(path, "w") as archive:
-            for name, dtype in dtypes.items():
+            for name, dtype in _CSR.items():
                 with _open_member(archive, name) as member, files[name] as file:
                     shape = (file.tell() // dtype.itemsize,)
                     npy.write_array_header_1_0(
@@ -89,21 +90,50 @@ def writing_edges(path: Path, n_entities: int) -> Iterator[EdgeSpool]:
     save_arrays(path, csr_header(spool.n_rows, n_entities), append=True)
 
 
+def save_edges(path: Path, edges: Edges) -> None:
+    """For `map_edges` alone: without its shape, SciPy does not open it."""
+    save_arrays(path, dict(zip(_CSR, edges, strict=True)))
+
+
 def map_arrays(path: Path) -> dict[str, np.ndarray]:
     """Every member as a read-only view of the file."""
     arrays = {}
-    with path.open("rb") as file, zipfile.ZipFile(file) as archive:
-        memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        for info in archive.infolist():
-            file.seek(info.header_offset + _HEADER_BYTES - 4)
-            file.seek(sum(struct.unpack("<HH", file.read(4))), 1)
-            npy.read_magic(file)
-            shape, _, dtype = npy.read_array_header_1_0(file)
-            array = np.frombuffer(memory, dtype, math.prod(shape), file.tell())
-            arrays[info.filename.removesuffix(".npy")] = array.reshape(shape)
+    try:
+        with path.open("rb") as file, zipfile.ZipFile(file) as archive:
+            memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            for info in archive.infolist():
+                file.seek(info.header_offset + _HEADER_BYTES - 4)
+                file.seek(sum(struct.unpack("<HH", file.read(4))), 1)
+                npy.read_magic(file)
+                shape, _, dtype = npy.read_array_header_1_0(file)
+                array = np.frombuffer(memory, dtype, math.prod(shape), file.tell())
+                arrays[info.filename.removesuffix(".npy")] = array.reshape(shape)
+    except (ValueError, zipfile.BadZipFile, struct.error) as error:
+        raise damaged(path, "holds no arrays that can be mapped") from error
     return arrays
 
 
 def map_edges(path: Path) -> Edges:
+    """Unchecked: give a kernel only what has passed `check_edges`."""
     arrays = map_arrays(path)
-    return Edges(arrays["indptr"], arrays["indices"], arrays["data"])
+    if not arrays.keys() >= _CSR.keys():
+        raise damaged(path, "is no CSR matrix")
+    return Edges(*(arrays[name] for name in _CSR))
+
+
+def is_within(values: np.ndarray, least: int, below: int) -> bool:
+    return values.dtype.kind == "i" and (not values.size or least <= values.min() <= values.max() < below)
+
+
+def check_edges(edges: Edges, n_rows: int, n_columns: int, path: Path) -> Edges:
+    """Kernels check no bounds, and a checksum proves nothing of a folder that someone else wrote."""
+    offsets, neighbors, weights = edges
+    if not (
+        offsets.shape == (n_rows + 1,)
+        and is_within(np.diff(offsets), 0, neighbors.size + 1)
+        and offsets[0] == 0
+        and neighbors.shape == weights.shape == (offsets[-1],)
+        and is_within(neighbors, 0, n_columns)
+    ):
+        raise damaged(path, f"is no matrix of {n_rows:,} × {n_columns:,}")
+    return edges

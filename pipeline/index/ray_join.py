@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.cluster import map_on_ray
-from pipeline.graph.join import Edges, SpanJoin
+from pipeline.graph.join import SpanJoin
 from pipeline.graph.pieces import Pieces
-from pipeline.index.npz import map_edges, save_arrays
+from pipeline.graph.ragged import Edges
+from pipeline.index.npz import map_edges, save_edges
+from pipeline.messages import log, progress
 from pipeline.storage import staged_file
-from pipeline.terminal import log, progress
 
 
 def _digest(parts: Sequence[object]) -> str:
@@ -47,6 +48,6 @@ class RayJoin:
             with progress("Joining on Ray", len(left)) as advance:
                 for shard, edges in map_on_ray(self._address, _join_shard, join, shards):
                     with staged_file(files[shard]) as partial:
-                        save_arrays(partial, dict(zip(("indptr", "indices", "data"), edges, strict=True)))
+                        save_edges(partial, edges)
                     advance(1)
         return lambda shard: map_edges(files[shard])

@@ -11,14 +11,14 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from pipeline.errors import SpangraphError
-from pipeline.graph.join import Edges
+from pipeline.graph.ragged import Edges
 from pipeline.graph.semantic import semantic_edges
 from pipeline.index.entity_graph import SEMANTIC_EDGES
-from pipeline.index.index import Index
 from pipeline.index.neighbor_tables import NeighborTables, open_writer
 from pipeline.index.npz import writing_edges
+from pipeline.index.stored import StoredIndex
+from pipeline.messages import log
 from pipeline.storage import check_vacant, locked, staged_folder
-from pipeline.terminal import log
 
 Embed = Callable[[Sequence[Sequence[str]]], np.ndarray]  # the words of each entity → (n_entities, units)
 _TABLE = "entity_neighbors.parquet"
@@ -40,7 +40,7 @@ def write_semantic_edges(
     return edges, {"encoder": encoder, "neighbors": n_neighbors, "recall": recall}
 
 
-def link_semantically(index: Index, out: Path, embed: Embed, *, encoder: str, n_neighbors: int) -> Index:
+def link_semantically(index: StoredIndex, out: Path, embed: Embed, *, encoder: str, n_neighbors: int) -> None:
     """Write a copy of `index` to `out`, in which each entity is also linked to its nearest by `embed`."""
     with locked(out), staged_folder(out, check_vacant) as folder:
         entities = index.graph.entities
@@ -48,12 +48,11 @@ def link_semantically(index: Index, out: Path, embed: Embed, *, encoder: str, n_
             folder, entities["tokens"].to_pylist(), embed, encoder, n_neighbors
         )
         for name in index.manifest.files.keys() - {SEMANTIC_EDGES, _TABLE}:
-            shutil.copyfile(index.manifest.checked(index.path, name), folder / name)
+            shutil.copyfile(index.graph.file(name), folder / name)
         tables = NeighborTables(entities["text"].to_pylist(), entities["type"].to_pylist())
         added = tables.of_entities(np.arange(len(entities)), edges, "semantic")
         with open_writer(folder / _TABLE, added.schema) as writer:
-            for batch in pq.ParquetFile(index.manifest.checked(index.path, _TABLE)).iter_batches():
+            for batch in pq.ParquetFile(index.graph.file(_TABLE)).iter_batches():
                 writer.write_batch(batch.filter(pc.equal(batch["kind"], "lexical")).cast(added.schema))
             writer.write_table(added)
         replace(index.manifest, semantic=about).write(folder)
-    return Index.open(out)

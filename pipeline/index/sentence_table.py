@@ -1,6 +1,6 @@
 """`sentences.parquet`, written and read."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -103,9 +103,10 @@ class ShardReader:
         )
 
 
-def write_hashes(folder: Path, hashes: Iterable[int]) -> None:
+def write_hashes(folder: Path, hashes: Mapping[int, bool]) -> None:
     """Enough for a model to recognise its training sentences, without holding them."""
-    pq.write_table(pa.table({"hash": pa.array(sorted(set(hashes)), pa.uint64())}), folder / HASHES)
+    table = pa.table({"hash": pa.array(hashes, pa.uint64()), "trained": list(hashes.values())})
+    pq.write_table(table.sort_by("hash"), folder / HASHES)
 
 
 def read_sentences(path: Path, split: str) -> list[Sentence]:

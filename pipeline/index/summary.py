@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.graph.ragged import offsets_of
 from pipeline.graph.spans import count_spans, span_position
 from pipeline.index.sentence_table import Shard
-from pipeline.terminal import log
+from pipeline.messages import log
 
 _MOST_SPANS_LINKED, _FEWEST_MENTIONS_LINKED, _FEWEST_SPANS_LINKED = 0.5, 0.05, 0.002
 

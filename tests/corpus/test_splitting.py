@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline import Mention
-from pipeline.corpus.corpus import split_corpus
+from pipeline.corpus.corpus import segment_corpus
 from pipeline.corpus.fitting import fit_word_pattern
 from pipeline.corpus.passage import Label, Passage
-from pipeline.corpus.splitter import Splitter
+from pipeline.corpus.splitter import WordSplitter
 
 CONLL = [
     "Mr.",
@@ -36,7 +36,7 @@ def words(splitter, text):
 
 
 def fitted(*contents):
-    return Splitter(word_pattern=fit_word_pattern([Passage(place="", content=c) for c in contents]))
+    return WordSplitter(word_pattern=fit_word_pattern([Passage(place="", content=c) for c in contents]))
 
 
 def marked(text, *names):
@@ -46,19 +46,19 @@ def marked(text, *names):
 
 @given(st.text(st.characters(codec="utf-8") | st.sampled_from(" .\n'sU-")))
 def test_words_cover_all_but_the_spaces(text):
-    fine = split_corpus({"train": [marked("IL2", "IL")]}, "en").splitter
-    for splitter in (Splitter(), fitted(CONLL, CONLL), fine):
+    fine = segment_corpus({"train": [marked("IL2", "IL")]}, "en").splitter
+    for splitter in (WordSplitter(), fitted(CONLL, CONLL), fine):
         assert "".join(word for own in words(splitter, text) for word in own) == "".join(text.split())
 
 
 @given(st.text(st.characters(max_codepoint=127)))
 def test_ascii_text_is_split_like_any_other(text):
-    assert Splitter().words(text) == Splitter().words(text + " é")[:-1]
+    assert WordSplitter().words(text) == WordSplitter().words(text + " é")[:-1]
 
 
 def test_sentences_and_words_of_several_scripts():
     text = "A cafe\u0301 in\nМосква, e.g. IL-2. It is\n\nshut 北京。好abc"
-    assert words(Splitter(), text) == [
+    assert words(WordSplitter(), text) == [
         ["A", "cafe\u0301", "in", "Москва", ",", "e", ".", "g", ".", "IL", "-", "2", "."],
         ["It", "is"],
         ["shut", "北", "京", "。"],
@@ -92,7 +92,7 @@ def test_words_that_raw_text_cannot_give_are_named(caplog):
 
 def test_words_get_finer_where_many_mentions_cut_them():
     passage = marked("서울에 갔다", "서울")
-    corpus = split_corpus({"train": [passage], "dev": [passage]}, "en")
+    corpus = segment_corpus({"train": [passage], "dev": [passage]}, "en")
     assert corpus.splits["dev"][0].mentions == [Mention(0, 2, "X")]
     assert corpus.out_of_reach == {"train": [], "dev": []}
 
@@ -100,7 +100,7 @@ def test_words_get_finer_where_many_mentions_cut_them():
 def test_dev_is_split_without_its_labels():
     text = "Susan went to Wham! They say so. Oslo is far."
     passage = marked(text, "Sus", "Wham! They", "Oslo")
-    corpus = split_corpus({"train": [passage], "dev": [passage], "test": [marked(text)]}, "en")
+    corpus = segment_corpus({"train": [passage], "dev": [passage], "test": [marked(text)]}, "en")
     train, dev, test = corpus.splits.values()
     assert [len(sentence.mentions) for sentence in train] == [2, 1]
     assert [sentence.words for sentence in dev] == [sentence.words for sentence in test]
@@ -112,10 +112,10 @@ def test_dev_is_split_without_its_labels():
 
 def test_a_full_stop_inside_a_training_mention_ends_no_sentence():
     text = "It grows in Sch. Pombe cells."
-    assert len(words(Splitter(), text)) == 2
-    assert len(words(split_corpus({"train": [marked(text, "Sch. Pombe")]}, "en").splitter, text)) == 1
+    assert len(words(WordSplitter(), text)) == 2
+    assert len(words(segment_corpus({"train": [marked(text, "Sch. Pombe")]}, "en").splitter, text)) == 1
 
 
 @pytest.mark.parametrize(("gap", "n_sentences"), [("\n \n", 2), ("\r\r", 2), ("\r\n\r\n", 2), ("\r\n", 1)])
 def test_a_blank_line_always_ends_a_sentence(gap, n_sentences):
-    assert len(Splitter(abbreviations=["E."]).sentences(f"Take vitamin E.{gap}Rest")) == n_sentences
+    assert len(WordSplitter(abbreviations=["E."]).sentences(f"Take vitamin E.{gap}Rest")) == n_sentences

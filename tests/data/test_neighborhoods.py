@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pipeline import build_index
-from tests.conftest import DEMO
+from tests.conftest import DEMO, build_stored
 from tests.reference import rows_of, spans_of
 from trainer.data.training_set import TrainingSet
 from trainer.model.assembly import fresh_model
@@ -15,10 +14,10 @@ from trainer.settings import Settings
 IDS = np.array([1, *range(2, 255, 8)])
 
 
-def attended(index, encoder, settings, dropout=0):
+def attended(stored, encoder, settings, dropout=0):
     """{(sentence, start, end): [(entity, mentions given to the model)]} in one training batch."""
-    _, maker = fresh_model(index, replace(settings, encoder=str(encoder), neighbor_dropout=dropout))
-    batch = TrainingSet(index, maker).batch(IDS, np.random.default_rng(0))
+    _, maker = fresh_model(stored, replace(settings, encoder=str(encoder), neighbor_dropout=dropout))
+    batch = TrainingSet(stored, maker).batch(IDS, np.random.default_rng(0))
     spans, neighborhoods = batch.inputs.spans, batch.inputs.neighborhoods
     first_words = batch.inputs.n_words.cumsum() - batch.inputs.n_words
     found = {}
@@ -30,10 +29,10 @@ def attended(index, encoder, settings, dropout=0):
     return found
 
 
-def expected(index, settings):
-    sentences, table = index.read_split("train"), index.graph.entities.to_pylist()
+def expected(stored, settings):
+    sentences, table = stored.read_split("train"), stored.graph.entities.to_pylist()
     numbers = {(tuple(row["tokens"]), row["type"]): row["entity_id"] for row in table}
-    of_entity = rows_of(index.graph.entity_edges, range(len(table)))
+    of_entity = rows_of(stored.graph.entity_edges, range(len(table)))
     result = {}
     for i in IDS:
         words = sentences[i].words
@@ -41,7 +40,7 @@ def expected(index, settings):
         visible = Counter(
             numbers[tuple(s.words[m.start : m.end]), m.type] for s in others for m in s.mentions
         )
-        lexical = rows_of(index.graph.link([words]), range(len(table)))
+        lexical = rows_of(stored.graph.link([words]), range(len(table)))
         for (start, end), row in zip(spans_of(words, 10), lexical, strict=True):
             exact = [e["entity_id"] for e in table if settings.link_exact and e["tokens"] == words[start:end]]
             seeds = dict.fromkeys([*exact, *(entity for entity, _ in row)])
@@ -69,17 +68,17 @@ def expected(index, settings):
         Settings(hide_own_document=False, link_exact=False),
     ],
 )
-def test_spans_attend_to_the_best_entities_of_other_documents(index, encoder, settings):
-    found = attended(index, encoder, settings)
+def test_spans_attend_to_the_best_entities_of_other_documents(stored, encoder, settings):
+    found = attended(stored, encoder, settings)
     assert len(found) > 20
-    assert found == expected(index, settings)
+    assert found == expected(stored, settings)
 
 
 def test_an_edge_tells_how_the_span_and_the_entity_differ(encoder, tmp_path):
-    index = build_index(
-        train=DEMO / "train.jsonl", out=tmp_path / "index", dev_share=0, tokenizer=encoder, tau=0.2
+    stored = build_stored(
+        train=DEMO / "train.jsonl", out=tmp_path / "stored", dev_share=0, tokenizer=encoder, tau=0.2
     )
-    _, maker = fresh_model(index, Settings(encoder=str(encoder)))
+    _, maker = fresh_model(stored, Settings(encoder=str(encoder)))
     words = ["Oslo", "City", "Council"]
     found = maker([["a"], words]).neighborhoods
     own = found.linked[found.owners] == 1 + spans_of(words, 10).index((0, 3))
@@ -92,10 +91,10 @@ def test_an_edge_tells_how_the_span_and_the_entity_differ(encoder, tmp_path):
     assert by_text["Lisbon City Council"].tolist() == pytest.approx(expected)
 
 
-def test_only_hidden_exact_matches_are_shown_as_terms(index, encoder):
-    _, maker = fresh_model(index, Settings(encoder=str(encoder)))
-    batch = TrainingSet(index, maker).batch(IDS, np.random.default_rng(0))
-    terms, sentences = batch.inputs.as_terms, index.read_split("train")
+def test_only_hidden_exact_matches_are_shown_as_terms(stored, encoder):
+    _, maker = fresh_model(stored, Settings(encoder=str(encoder)))
+    batch = TrainingSet(stored, maker).batch(IDS, np.random.default_rng(0))
+    terms, sentences = batch.inputs.as_terms, stored.read_split("train")
     is_term = terms.features[:, 5] == 1
     entities = batch.entities.subgraph.entities[terms.entities[is_term]].tolist()
     shown = set(zip(terms.linked[terms.owners[is_term]].tolist(), entities, strict=True))
@@ -106,7 +105,7 @@ def test_only_hidden_exact_matches_are_shown_as_terms(index, encoder):
             for m in s.mentions
             if (s.words[m.start : m.end], m.type) == (e["tokens"], e["type"])
         }
-        for e in index.graph.entities.to_pylist()
+        for e in stored.graph.entities.to_pylist()
     ]
     spans = [(sentences[i], *span) for i in IDS for span in spans_of(sentences[i].words, 10)]
     assert (
@@ -122,16 +121,16 @@ def test_only_hidden_exact_matches_are_shown_as_terms(index, encoder):
     assert not batch.inputs.neighborhoods.features[:, 5].any()
 
 
-def test_dropout_takes_a_share_of_the_entities_from_every_span(index, encoder):
-    whole, thinned = (attended(index, encoder, Settings(), dropout) for dropout in (0, 0.3))
+def test_dropout_takes_a_share_of_the_entities_from_every_span(stored, encoder):
+    whole, thinned = (attended(stored, encoder, Settings(), dropout) for dropout in (0, 0.3))
     before, after = ({entity for row in found.values() for entity, _ in row} for found in (whole, thinned))
     assert len(after) / len(before) == pytest.approx(0.7, abs=0.15)
     rows = {span: [neighbor for neighbor in row if neighbor[0] in after] for span, row in whole.items()}
     assert thinned == {span: row for span, row in rows.items() if row}
 
 
-def test_a_mention_does_not_retrieve_its_own_label(index, encoder):
-    own = index.graph.entities["text"].to_pylist().index("Almada Ferry Terminal")
+def test_a_mention_does_not_retrieve_its_own_label(stored, encoder):
+    own = stored.graph.entities["text"].to_pylist().index("Almada Ferry Terminal")
     for hide in (True, False):
-        found = attended(index, encoder, Settings(hide_own_document=hide, hop_fan_out=5))
+        found = attended(stored, encoder, Settings(hide_own_document=hide, hop_fan_out=5))
         assert any(entity == own for row in found.values() for entity, _ in row) != hide

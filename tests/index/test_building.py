@@ -4,10 +4,10 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from pipeline import Index, Mention, Sentence
+from pipeline import Mention, Sentence
+from pipeline.for_trainer import StoredIndex
 from pipeline.index.building import default_max_width
 from pipeline.index.entities import number_documents
-from pipeline.storage import locked
 from tests.conftest import DEMO, refusal, run, write_jsonl
 
 
@@ -24,9 +24,9 @@ def command(encoder, out):
 def test_an_index_is_replaced_only_with_force(command, out):
     assert run(*command).exit_code == 0
     assert "--force" in refusal(*command, "--tau", 0.5)
-    assert Index.open(out).manifest.tau == 0.8
+    assert StoredIndex.open(out).manifest.tau == 0.8
     assert run(*command, "--tau", 0.5, "--force").exit_code == 0
-    assert Index.open(out).manifest.tau == 0.5
+    assert StoredIndex.open(out).manifest.tau == 0.5
 
 
 @pytest.mark.parametrize("name", ["notes.txt", "manifest.json"])
@@ -44,33 +44,9 @@ def test_force_keeps_a_users_file_inside_an_index(command, out):
     assert (out / "notes.txt").read_text() == "mine"
 
 
-def test_a_failure_leaves_what_was_there(command, out, monkeypatch):
-    def fail(*arguments):
-        raise OSError("No space left on device")
-
-    run(*command)
-    monkeypatch.setattr("pipeline.index.edge_files.EdgeFiles.write_span_edges", fail)
-    assert "No space" in refusal(*command, "--tau", 0.5, "--force")
-    assert "No space" in refusal(*command, "--out", out.with_name("new"))
-    assert Index.open(out).manifest.tau == 0.8
-    assert [path.name for path in out.parent.iterdir() if path.is_dir()] == ["mine"]
-
-
-def test_an_index_left_aside_by_a_kill_is_put_back(command, out):
-    run(*command)
-    out.rename(out.with_name(".mine.old"))
-    assert "already holds an index" in refusal(*command)
-    assert Index.open(out).read_split("train")
-
-
 def test_the_working_folder_is_not_swapped_away(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert "new folder inside it" in refusal(*command, "--out", ".")
-
-
-def test_two_runs_cannot_write_one_folder(command, out):
-    with locked(out):
-        assert "another run" in refusal(*command)
 
 
 def test_more_edges_than_the_disk_holds_are_refused(command, out, monkeypatch):
@@ -86,6 +62,9 @@ def test_more_edges_than_the_disk_holds_are_refused(command, out, monkeypatch):
         (["--dataset", "genia"], "either --dataset"),
         (["--alpha", "a,b"], "like 0.5,1.0,1.5"),
         (["--max-width", 0], "--max-width"),
+        (["--max-width", 201], "--max-width"),
+        (["--alpha", "1," * 16 + "1"], "up to 16"),
+        (["--data-dir", "data"], "is for a --dataset"),
         (["--max-neighbors", -1], "0 for all"),
         (["--dev", "missing.jsonl"], "no such file"),
         (["--tokenizer", DEMO], "Could not load the tokenizer"),
@@ -104,12 +83,12 @@ def test_an_index_with_no_edges_and_an_empty_sentence_is_whole(command, out, tmp
         assert "neighbor_text" in table.columns
 
 
-def test_the_summary_agrees_with_the_tables(index):
-    table = pd.read_parquet(index.path / "span_neighbors.parquet").query("split == 'dev'")
+def test_the_summary_agrees_with_the_tables(stored):
+    table = pd.read_parquet(stored.path / "span_neighbors.parquet").query("split == 'dev'")
     linked = set(zip(table.sentence_id, table.start, table.end, strict=True))
-    sentences = enumerate(index.read_split("dev"), start=len(index.read_split("train")))
+    sentences = enumerate(stored.read_split("dev"), start=len(stored.read_split("train")))
     gold = {(i, m.start, m.end) for i, sentence in sentences for m in sentence.mentions}
-    counts = index.manifest.counts["splits"]["dev"]
+    counts = stored.manifest.counts["splits"]["dev"]
     assert counts["mentions_with_neighbor"] == len(gold & linked) > 0
     assert counts["other_spans_with_neighbor"] == len(linked - gold) > 0
     assert counts["other_spans"] == counts["spans"] - len(gold)

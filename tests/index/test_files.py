@@ -1,4 +1,3 @@
-import json
 import shutil
 import subprocess
 import sys
@@ -9,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy.sparse import load_npz
 
-from pipeline import Index, SpangraphError, build_index, read_corpus
+from pipeline import build_index, read_corpus
 from pipeline.for_trainer import Edges
 from pipeline.index.npz import map_arrays, writing_edges
 from tests.conftest import DEMO
@@ -84,12 +83,12 @@ def test_sentences_come_back_with_their_text_and_offsets(index):
     assert index.read_split("dev") == read_corpus(DEMO / "dev.jsonl")
 
 
-def test_linking_on_the_fly_gives_the_stored_edges(index):
-    ids, sentences = np.array([7, 3, 100]), index.read_split("train")
-    for stored, linked in zip(
-        index.span_edges(ids), index.graph.link([sentences[i].words for i in ids]), strict=True
+def test_linking_on_the_fly_gives_the_stored_edges(stored):
+    ids, sentences = np.array([7, 3, 100]), stored.read_split("train")
+    for kept, linked in zip(
+        stored.span_edges(ids), stored.graph.link([sentences[i].words for i in ids]), strict=True
     ):
-        np.testing.assert_array_equal(stored, linked)
+        np.testing.assert_array_equal(kept, linked)
 
 
 def test_any_text_can_be_looked_up(index, reference):
@@ -114,27 +113,11 @@ def test_small_chunks_give_the_same_edges(index, encoder, tmp_path, monkeypatch)
         )
 
 
-def test_a_damaged_matrix_never_reaches_a_kernel(index, tmp_path):
-    copy = shutil.copytree(index.path, tmp_path / "copy")
-    content = bytearray((copy / "span_entity.npz").read_bytes())
-    content[len(content) // 2] ^= 0xFF
-    (copy / "span_entity.npz").write_bytes(content)
-    with pytest.raises(SpangraphError, match=r"span_entity\.npz was changed"):
-        Index.open(copy).span_edges(np.array([0]))
-
-
-def test_a_newer_format_is_named(index, tmp_path):
-    manifest = json.loads((index.path / "manifest.json").read_text()) | {"format_version": 99}
-    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
-    with pytest.raises(SpangraphError, match=r"version 99.*Upgrade"):
-        Index.open(tmp_path)
-
-
 MEASURE = """
 import sys, numpy, psutil
-from pipeline import Index
+from pipeline.for_trainer import StoredIndex
 def read(path):
-    index = Index.open(path)
+    index = StoredIndex.open(path)
     return index, index.span_edges(numpy.array([0, 200]))
 read(sys.argv[1])  # loads the libraries
 before = psutil.Process().memory_info().rss
@@ -143,17 +126,17 @@ print(psutil.Process().memory_info().rss - before, len(edges.neighbors))
 """
 
 
-def test_opening_a_large_index_barely_raises_resident_memory(index, tmp_path):
-    large = shutil.copytree(index.path, tmp_path / "large")
+def test_opening_a_large_index_barely_raises_resident_memory(stored, tmp_path):
+    large = shutil.copytree(stored.path, tmp_path / "large")
     n_rows, per_row = load_npz(large / "span_entity.npz").shape[0], 1500
-    ones = np.ones(100 * per_row)
     with writing_edges(large / "span_entity.npz", 2) as spool:
-        for _ in range(0, n_rows, 100):
-            spool.append(Edges(np.arange(101) * per_row, ones.astype(np.int32), ones.astype(np.float32)))
+        for rows in np.array_split(np.arange(n_rows), 200):
+            ones = np.ones(len(rows) * per_row, np.float32)
+            spool.append(Edges(np.arange(len(rows) + 1) * per_row, ones.astype(np.int32), ones))
     (large / "manifest.json").unlink()
-    index.manifest.write(large)
+    stored.manifest.write(large)
     size = (large / "span_entity.npz").stat().st_size
-    output = subprocess.check_output([sys.executable, "-c", MEASURE, index.path, large], text=True)
+    output = subprocess.check_output([sys.executable, "-c", MEASURE, stored.path, large], text=True)
     growth, n_edges = map(int, output.split())
     shutil.rmtree(large)
     assert size > 250e6

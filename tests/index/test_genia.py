@@ -2,13 +2,13 @@
 
 import pytest
 
-from pipeline import build_index
+from tests.conftest import build_stored
 
 pytestmark = pytest.mark.corpus
 
 
 def test_the_counts_are_the_published_ones(tmp_path):
-    index = build_index(dataset="genia", out=tmp_path / "genia", max_neighbors=0)
+    index = build_stored(dataset="genia", out=tmp_path / "genia", max_neighbors=0)
     counts = index.manifest.counts
 
     def by_split(key):

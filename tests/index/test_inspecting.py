@@ -8,7 +8,7 @@ from pipeline import Index, SpangraphError
 from pipeline.graph import semantic
 from tests.conftest import DEMO, refusal, run
 from trainer import add, train
-from trainer.model_folder import load_model
+from trainer.folder.parts import load_model
 
 
 def rows(frame):

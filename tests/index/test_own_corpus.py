@@ -7,7 +7,8 @@ import shutil
 import pytest
 
 from pipeline import Index, SpangraphError, build_index, defaults, read_corpus
-from tests.conftest import DEMO, make_tokenizer, refusal, run, write_jsonl
+from pipeline.for_trainer import StoredIndex
+from tests.conftest import DEMO, build_stored, make_tokenizer, refusal, run, write_jsonl
 from tests.corpus.samples import objects, warned
 
 RECORDS = [json.loads(line) for line in (DEMO / "train.jsonl").read_text().splitlines()]
@@ -76,7 +77,7 @@ def test_odd_types_and_cut_words_are_reported_and_count_as_missed(tmp_path, enco
     assert warned(caplog, "only in case", "'Location', 'location'")
     assert warned(caplog, "too rare", "'Location'") and warned(caplog, "not in train", "'verb'")
     assert warned(caplog, "out of reach: 1", "b:1 'Sus'") and warned(caplog, "also in train: 1", "b:2")
-    counts = index.manifest.counts["splits"]["dev"]
+    counts = StoredIndex.open(index.path).manifest.counts["splits"]["dev"]
     assert (counts["mentions"], counts["mentions_within_width"]) == (2, 1)
     assert index.read_split("dev")[0].unreachable == [(0, 1, "person", 0, 3)]
 
@@ -100,7 +101,7 @@ def test_pieces_are_chosen_to_fit_the_language(tmp_path, monkeypatch, text, chos
     monkeypatch.setattr(defaults, "TOKENIZER", str(tmp_path / "english"))
     monkeypatch.setattr(defaults, "MULTILINGUAL_TOKENIZER", str(tmp_path / "many"))
     file = write_jsonl(tmp_path / "a", [record(text, (0, text.index(" "), "X"))])
-    assert build_index(train=file, out=tmp_path / "b").manifest.tokenizer == str(tmp_path / chosen)
+    assert build_stored(train=file, out=tmp_path / "b").manifest.tokenizer == str(tmp_path / chosen)
 
 
 def test_check_reports_figures_shared_sentences_and_disagreements(tmp_path):

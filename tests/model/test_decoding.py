@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trainer.model.decoding import Candidate, decode
+from trainer.model.decoding import ScoredSpan, decode
 
 CANDIDATES = st.lists(
     st.builds(
-        lambda start, width, score: Candidate(start, start + width, "X", score),
+        lambda start, width, score: ScoredSpan(start, start + width, "X", score),
         st.integers(0, 7),
         st.integers(1, 4),
         st.floats(0.01, 0.99),

@@ -5,8 +5,8 @@ import pytest
 import torch
 from torch import nn
 
-from pipeline import Index, build_index
-from tests.conftest import DEMO
+from pipeline import Index
+from tests.conftest import DEMO, build_stored
 from tests.reference import rows_of, spans_of
 from trainer.data.batches import Spans
 from trainer.data.spellings import Speller
@@ -20,11 +20,11 @@ from trainer.model.spans import EndpointSpans, MaxSpans
 from trainer.settings import Settings
 
 
-def build(index: Index, encoder, **changes):
+def build(stored: Index, encoder, **changes):
     settings = Settings(
         encoder=str(encoder), lstm_units=8, span_units=12, gcn_units=6, neighbor_dropout=0, **changes
     )
-    model, maker = fresh_model(index, settings)
+    model, maker = fresh_model(stored, settings)
     refresh_vectors(model, maker)
     refresh_states(model, maker)
     return model.eval(), maker
@@ -62,11 +62,11 @@ def test_segment_max_of_negative_and_empty_segments(backend):
 
 
 @pytest.mark.parametrize(("graph", "hops"), [("full", 1), ("full", 2), ("full", 3), ("span", 2)])
-def test_a_subgraph_gives_the_states_of_dense_eq_3(index, encoder, graph, hops):
-    model, maker = build(index, encoder, graph=graph, hops=hops, gcn_fan_out=3)
+def test_a_subgraph_gives_the_states_of_dense_eq_3(stored, encoder, graph, hops):
+    model, maker = build(stored, encoder, graph=graph, hops=hops, gcn_fan_out=3)
     n = len(model.graph.states)
     adjacency = torch.eye(n)
-    for entity, row in enumerate(rows_of(index.graph.entity_edges, range(n))):
+    for entity, row in enumerate(rows_of(stored.graph.entity_edges, range(n))):
         for neighbor, weight in row[: 3 if graph == "full" else 0]:
             adjacency[entity, neighbor] = adjacency[neighbor, entity] = weight
     scale = adjacency.sum(1).rsqrt()
@@ -103,20 +103,20 @@ def test_characters_give_the_last_state_of_each_direction():
     torch.testing.assert_close(ours(Speller([])([words])), torch.stack(last).flatten(1))
 
 
-def test_a_shared_entity_is_encoded_like_a_sentence_that_is_one_span(index, encoder, backend):
-    model, maker = build(index, encoder, entity_encoder="shared", span_representation="max", char_units=3)
+def test_a_shared_entity_is_encoded_like_a_sentence_that_is_one_span(stored, encoder, backend):
+    model, maker = build(stored, encoder, entity_encoder="shared", span_representation="max", char_units=3)
     wanted = np.array([len(maker.entity_words) - 1, 0])
     initial, _ = model.graph.encode(maker.entities(wanted), model.context)
     for entity, found in zip(wanted, initial, strict=True):
         batch = maker([maker.entity_words[entity]])
-        words = model.context(model.encoder(batch.pieces).words, batch.n_words, batch.spellings)
+        words = model.context(model.encoder(batch.encoder_input).words, batch.n_words, batch.spellings)
         torch.testing.assert_close(found, words.amax(0))
 
 
 @pytest.mark.parametrize("overlap", ["none", "conv"])
-def test_sampling_negatives_changes_no_spans_logits(index, encoder, overlap):
-    model, maker = build(index, encoder, graph="none", overlap=overlap, negatives=5, max_width=4)
-    data = TrainingSet(index, maker)
+def test_sampling_negatives_changes_no_spans_logits(stored, encoder, overlap):
+    model, maker = build(stored, encoder, graph="none", overlap=overlap, negatives=5, max_width=4)
+    data = TrainingSet(stored, maker)
     batch, whole = (
         data.batch(np.array([0, 1]), np.random.default_rng(0)),
         maker([s.words for s in data.sentences[:2]]),
@@ -146,36 +146,36 @@ def test_span_vectors_equal_a_loop_over_spans():
     torch.testing.assert_close(endpoints(words, spans), torch.stack(expected).relu())
 
 
-def test_training_and_prediction_compute_the_same_logits(index, encoder):
-    model, maker = build(index, encoder, hide_own_document=False, hop_fan_out=2)
-    data = TrainingSet(index, maker)
+def test_training_and_prediction_compute_the_same_logits(stored, encoder):
+    model, maker = build(stored, encoder, hide_own_document=False, hop_fan_out=2)
+    data = TrainingSet(stored, maker)
     batch = data.batch(np.array([4, 0, 9]), np.random.default_rng(0))
     states = model.graph.encode(batch.entities, model.context)[1]
     entities = states, model.graph.entity_types[batch.entities.subgraph.entities]
-    trained = model._consult(*model._read(batch.inputs), batch.inputs.neighborhoods, entities)
+    trained, _ = model._consult(*model._read(batch.inputs), batch.inputs.neighborhoods, entities)
     torch.testing.assert_close(trained, model(maker([data.sentences[i].words for i in (4, 0, 9)])))
 
 
-def test_the_loss_is_eq_12(index, encoder):
-    model, maker = build(index, encoder, beta=0.5, plain_share=0, hide_own_document=False)
-    data = TrainingSet(index, maker)
+def test_the_loss_is_eq_12(stored, encoder):
+    model, maker = build(stored, encoder, beta=0.5, no_graph_share=0, hide_own_document=False)
+    data = TrainingSet(stored, maker)
     batch = data.batch(np.array([0]), np.random.default_rng(0))
     inputs, graph = maker([data.sentences[0].words]), model.graph
     span_loss = -(model(inputs).log_softmax(1) * batch.targets).sum(1).mean()
     ids = inputs.neighborhoods.entities.unique()
-    rows = index.graph.entities.take(ids.numpy()).to_pylist()
+    rows = stored.graph.entities.take(ids.numpy()).to_pylist()
     sizes = model.sizes.weight[[len(row["tokens"]) - 1 for row in rows]]
     logits = graph.classify(
         torch.cat([graph.entities.project(graph.entities.vectors[ids]), graph.states[ids], sizes], dim=1)
     )
-    types = [index.graph.types.index(row["type"]) for row in rows]
+    types = [stored.graph.types.index(row["type"]) for row in rows]
     entity_loss = -logits.log_softmax(1)[range(len(rows)), types].mean()
     torch.testing.assert_close(model.loss(batch), span_loss + 0.5 * entity_loss)
 
 
-def test_the_default_loss_adds_plain_spans_unseen_mentions_and_terms(index, encoder):
-    model, maker = build(index, encoder, beta=0, plain_share=0.25, unseen_weight=3)
-    data = TrainingSet(index, maker)
+def test_the_default_loss_adds_plain_spans_unseen_mentions_and_terms(stored, encoder):
+    model, maker = build(stored, encoder, beta=0, no_graph_share=0.25, unseen_weight=3)
+    data = TrainingSet(stored, maker)
     batch = data.batch(np.arange(0, 250, 10), np.random.default_rng(0))
     ids, terms = batch.entities.subgraph.entities, batch.inputs.as_terms
     weights = torch.ones(len(batch.targets))
@@ -194,20 +194,20 @@ def test_the_default_loss_adds_plain_spans_unseen_mentions_and_terms(index, enco
     )
 
 
-def test_the_graph_changes_only_spans_with_a_neighbor(index, encoder):
-    model, maker = build(index, encoder)
-    batch = maker([index.read_split("dev")[0].words])
+def test_the_graph_changes_only_spans_with_a_neighbor(stored, encoder):
+    model, maker = build(stored, encoder)
+    batch = maker([stored.read_split("dev")[0].words])
     changed = (model(batch) != model(batch._replace(neighborhoods=None))).any(dim=1)
     assert changed.nonzero().flatten().tolist() == batch.neighborhoods.linked.tolist() != []
 
 
 @pytest.mark.parametrize("entity_encoder", ["projected", "shared"])
 def test_a_batch_with_no_neighbor_at_all_has_a_finite_loss(encoder, tmp_path, entity_encoder):
-    index = build_index(
-        train=DEMO / "dev.jsonl", out=tmp_path / "index", dev_share=0, tokenizer=encoder, tau=100
+    stored = build_stored(
+        train=DEMO / "dev.jsonl", out=tmp_path / "stored", dev_share=0, tokenizer=encoder, tau=100
     )
-    model, maker = build(index, encoder, link_exact=False, entity_encoder=entity_encoder, char_units=2)
-    batch = TrainingSet(index, maker).batch(np.array([0, 1]), np.random.default_rng(0))
+    model, maker = build(stored, encoder, link_exact=False, entity_encoder=entity_encoder, char_units=2)
+    batch = TrainingSet(stored, maker).batch(np.array([0, 1]), np.random.default_rng(0))
     assert len(batch.entities.subgraph.entities) == 0
     model.train().loss(batch).backward()
     assert all(weight.grad.isfinite().all() for weight in model.parameters() if weight.grad is not None)

@@ -65,7 +65,7 @@ def test_work_and_memory_grow_linearly_with_the_sentence(kind):
 def test_concat_spans_are_one_linear_layer_over_both_ends_and_the_size():
     torch.manual_seed(0)
     layer, words, spans = (
-        ConcatSpans(word_units=4, max_width=3, units=5, size_units=2),
+        ConcatSpans(word_units=4, max_width=3, units=5, width_units=2),
         torch.randn(6, 4),
         spans_in([6], 3),
     )

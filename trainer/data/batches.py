@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property, partial
 from itertools import chain
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,7 +16,6 @@ from trainer.data.subgraphs import Subgraph, extract_subgraph, normalized_adjace
 from trainer.data.windows import Encoded, WindowMaker, Windows
 from trainer.settings import Settings
 
-Tensors = TypeVar("Tensors")
 VectorCache = dict[tuple[str, ...], Encoded]  # a frozen encoder's vectors, by the words of a text
 
 
@@ -27,7 +26,7 @@ class Spans(NamedTuple):
 
 
 class Batch(NamedTuple):
-    pieces: Windows | Encoded
+    encoder_input: Windows | Encoded
     spellings: Spellings | None
     n_words: np.ndarray  # (n_sentences,)
     spans: Spans
@@ -40,23 +39,6 @@ class EntityBatch(NamedTuple):
     spellings: Spellings | None  # of the sub-graph's entities, if the model reads them
     ids: np.ndarray  # `subgraph.entities` again, for the host
     wanted: np.ndarray  # the first of those, whose states it gives
-
-
-def to_device(value: Tensors, device: torch.device) -> Tensors:
-    """Move the tensors in nested tuples. What decides a shape is a NumPy array, and stays on the host."""
-    moved: Any = value
-    if isinstance(value, Tensor):
-        moved = (
-            value.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else value.to(device)
-        )
-    elif isinstance(value, tuple):
-        parts = [to_device(part, device) for part in value]
-        moved = getattr(value, "_make", tuple)(parts)
-    return moved
-
-
-def to_tensor(array: np.ndarray, device: torch.device) -> Tensor:
-    return to_device(torch.from_numpy(array), device)
 
 
 class BatchMaker:

@@ -6,8 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pipeline import Index
-from pipeline.for_trainer import list_spans
+from pipeline.for_trainer import StoredIndex, list_spans
 from trainer.data.batches import Batch, BatchMaker, EntityBatch
 from trainer.data.targets import sample_spans, span_targets
 
@@ -30,7 +29,7 @@ class Totals(NamedTuple):
 class TrainingSet:
     """Edges are read from the mapped index, a batch at a time."""
 
-    def __init__(self, index: Index, maker: BatchMaker) -> None:
+    def __init__(self, index: StoredIndex, maker: BatchMaker) -> None:
         self._index, self._maker = index, maker
         self._classes = {type_: class_ for class_, type_ in enumerate(index.graph.types, start=1)}
         self.sentences = index.read_split("train")

@@ -53,16 +53,16 @@ def cover(n_pieces: int, room: int) -> Iterator[tuple[int, int, int]]:
 
 class WindowMaker:
     def __init__(self, tokenizer_json: str, framing: Framing) -> None:
-        self.splitter = PieceSplitter(tokenizer_json, unknown_id=framing.unknown_id)
+        self.piece_splitter = PieceSplitter(tokenizer_json, unknown_id=framing.unknown_id)
         self.framing = framing
 
     def count_pieces(self, sentences: Sequence[Sequence[str]]) -> np.ndarray:
         """With the special ones."""
         n_special = len(self.framing.prefix) + len(self.framing.suffix)
-        return np.diff(self.splitter.split(sentences).piece_offsets) + n_special
+        return np.diff(self.piece_splitter.split(sentences).piece_offsets) + n_special
 
     def __call__(self, sentences: Sequence[Sequence[str]]) -> Windows:
-        pieces, framing = self.splitter.split(sentences), self.framing
+        pieces, framing = self.piece_splitter.split(sentences), self.framing
         n_special = len(framing.prefix) + len(framing.suffix)
         room = framing.max_pieces - n_special
         texts = np.split(pieces.ids, pieces.piece_offsets[1:-1])

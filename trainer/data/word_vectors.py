@@ -43,7 +43,7 @@ def _entries(file: BufferedIOBase, path: Path) -> tuple[int | None, Entries]:
     """The count that the header gives, if there is one, and the entries."""
     first = file.readline().removeprefix(codecs.BOM_UTF8)
     fields = first.split()
-    if len(fields) != 2 or not all(field.isdigit() for field in fields):
+    if len(fields) != 2 or not all(field.isdigit() and len(field) < 10 for field in fields):
         return None, _text_entries(chain([first], file), len(fields) - 1, path, 1)
     count, width = map(int, fields)
     is_text = _parse(file.readline(), width) is not None

@@ -6,9 +6,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import PreTrainedModel
 
-from trainer.data.batches import Batch, BatchMaker, to_tensor
+from trainer.data.batches import Batch, BatchMaker
 from trainer.data.neighborhoods import Neighborhoods
 from trainer.data.training_set import Totals, TrainingBatch
+from trainer.devices import to_tensor
 from trainer.model.context import WordContext
 from trainer.model.corrections import Corrections
 from trainer.model.encoder import WordEncoder
@@ -35,16 +36,16 @@ class SpanClassifier(nn.Module):
         self.spans = make_spans(settings, word_units=self.context.units, max_width=maker.max_width)
         self.overlap = _OVERLAPS[settings.overlap](self.spans.units) if settings.overlap != "none" else None
         units = self.overlap.units if self.overlap else self.spans.units
-        self.hidden = nn.Linear(units, settings.hidden_units) if settings.hidden_units else None
-        self.sizes = nn.Embedding(maker.max_width, settings.size_units)
+        self.hidden = nn.Linear(units, settings.head_units) if settings.head_units else None
+        self.sizes = nn.Embedding(maker.max_width, settings.width_units)
 
         # Linear_s of Eq. 8, cut into one block for each part of Eq. 6. The concatenation is never made.
         n_classes = 1 + len(maker.graph.types)
-        self.span_logits = nn.Linear(settings.hidden_units or units, n_classes)
+        self.span_logits = nn.Linear(settings.head_units or units, n_classes)
         nn.init.constant_(self.span_logits.bias[:1], _NO_ENTITY_LOGIT)
-        if settings.cls_and_size:
+        if settings.cls_and_width:
             self.cls_logits = nn.Linear(self.encoder.units, n_classes, bias=False)
-            self.size_logits = nn.Linear(settings.size_units, n_classes, bias=False)
+            self.size_logits = nn.Linear(settings.width_units, n_classes, bias=False)
         self.graph: RetrievalGraph | None = None
         if settings.graph != "none":
             self.graph = RetrievalGraph(
@@ -63,7 +64,7 @@ class SpanClassifier(nn.Module):
     def _read(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The spans' vectors, and their logits without the graph."""
         words, cls = self.encoder(
-            batch.pieces, precision=self._settings.precision if self.training else "fp32"
+            batch.encoder_input, precision=self._settings.precision if self.training else "fp32"
         )
         spans = refined = self.spans(self.context(words, batch.n_words, batch.spellings), batch.spans)
         if self.overlap:
@@ -71,7 +72,7 @@ class SpanClassifier(nn.Module):
         if self.hidden:
             refined = torch.relu(self.hidden(refined))
         logits = self.span_logits(refined)
-        if self._settings.cls_and_size:
+        if self._settings.cls_and_width:
             logits = logits + self.cls_logits(self.context.dropout(cls)).index_select(
                 0, batch.spans.sentences
             )
@@ -84,31 +85,31 @@ class SpanClassifier(nn.Module):
         logits: Tensor,
         neighborhoods: Neighborhoods | None,
         entities: tuple[Tensor, Tensor] | None = None,
-    ) -> Tensor:
-        """`entities` are the states and types that `neighborhoods` refer to; by default, the stored ones."""
+    ) -> tuple[Tensor, Tensor | None]:
+        """The logits with the graph, and each edge's attention.
+
+        `entities` are the states and types that `neighborhoods` refer to; by default, the stored ones.
+        """
         if not self.graph or not neighborhoods:
-            return logits
+            return logits, None
         states, types = entities or (self.graph.states, self.graph.entity_types)
-        evidence, _ = self.graph(spans, neighborhoods, states, types)
-        return logits.index_add(0, neighborhoods.linked, self.graph_logits(evidence))
+        evidence, gamma = self.graph(spans, neighborhoods, states, types)
+        return logits.index_add(0, neighborhoods.linked, self.graph_logits(evidence)), gamma
 
     def forward(self, batch: Batch) -> Tensor:
         """Eq. 6 and 8 of Wan et al., Eq. 4 of Zaratiana et al.: (n_spans, 1 + n_types).
 
         A span with no neighbor has h^graph = 0.
         """
-        batch = batch._replace(pieces=self.encoder(batch.pieces))
-        logits = self._consult(*self._read(batch), batch.neighborhoods)
+        batch = batch._replace(encoder_input=self.encoder(batch.encoder_input))
+        logits, _ = self._consult(*self._read(batch), batch.neighborhoods)
         return self.corrections(logits, batch) if self.corrections else logits
 
     def explain(self, batch: Batch) -> tuple[tuple[Tensor, Tensor, Tensor], Tensor | None]:
         """The logits, then without corrections, then without the graph too; and each edge's attention."""
-        batch = batch._replace(pieces=self.encoder(batch.pieces))
+        batch = batch._replace(encoder_input=self.encoder(batch.encoder_input))
         spans, plain = self._read(batch)
-        if not self.graph or not batch.neighborhoods:
-            return (plain, plain, plain), None
-        _, gamma = self.graph(spans, batch.neighborhoods, self.graph.states, self.graph.entity_types)
-        logits = self._consult(spans, plain, batch.neighborhoods)
+        logits, gamma = self._consult(spans, plain, batch.neighborhoods)
         return (self.corrections(logits, batch) if self.corrections else logits, logits, plain), gamma
 
     def loss(self, batch: TrainingBatch, totals: Totals | None = None) -> Tensor:
@@ -130,16 +131,16 @@ class SpanClassifier(nn.Module):
         initial, states = self.graph.encode(batch.entities, self.context)
         ids = batch.entities.subgraph.entities[: len(states)]
         entities = states, self.graph.entity_types[ids]
-        loss = span_loss(self._consult(spans, plain, batch.inputs.neighborhoods, entities))
+        loss = span_loss(self._consult(spans, plain, batch.inputs.neighborhoods, entities)[0])
         by_entity = self.graph.entity_losses(ids, initial, states, self.sizes)
         if totals:
             by_entity = by_entity / to_tensor(np.maximum(totals.uses[batch.entities.wanted], 1), self.device)
         n_entities = int(np.count_nonzero(totals.uses)) if totals else len(ids)
         loss = loss + self._settings.beta * (by_entity.sum() / max(1, n_entities))
-        if share := self._settings.plain_share:
+        if share := self._settings.no_graph_share:
             loss = (1 - share) * loss + share * span_loss(plain)
         if terms := batch.inputs.as_terms:
             # Detached, so that the text is read as it would be without this loss.
-            logits = self._consult(spans.detach(), plain.detach(), terms, entities)
+            logits, _ = self._consult(spans.detach(), plain.detach(), terms, entities)
             loss = loss + span_loss(logits, terms.linked, weighted=False)
         return loss

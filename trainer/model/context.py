@@ -5,8 +5,8 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.for_trainer import offsets_of, rows_of
-from trainer.data.batches import to_tensor
 from trainer.data.spellings import N_SHAPES, Spellings
+from trainer.devices import to_tensor
 from trainer.settings import Settings
 
 _MOST_PADDING = 3  # padded cells for each real one

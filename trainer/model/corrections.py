@@ -62,13 +62,13 @@ class Corrections(nn.Module):
 
     def likely_spans(self, probabilities: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         """Their rows and their keys. The pieces of `batch` must be encoded."""
-        assert isinstance(batch.pieces, Encoded)
+        assert isinstance(batch.encoder_input, Encoded)
         is_likely = probabilities[:, 0] < _MOST_NO_ENTITY
         if own := batch.neighborhoods:  # a user's own term is not overruled by other spans
             is_likely[own.linked[own.owners[own.features[:, IS_LISTED] > 0]]] = False
         rows = is_likely.nonzero().flatten()
         starts, widths = batch.spans.starts[rows], batch.spans.widths[rows]
-        words = (batch.pieces.words - self.center) @ self.axes
+        words = (batch.encoder_input.words - self.center) @ self.axes
         sums = functional.pad(words.cumsum(dim=0), (0, 0, 1, 0))
         parts = (
             (sums[starts + widths] - sums[starts]) / widths[:, None],

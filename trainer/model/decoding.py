@@ -11,17 +11,17 @@ from trainer.settings import Decoding
 _SUREST = 1 - 1e-7
 
 
-class Candidate(NamedTuple):
+class ScoredSpan(NamedTuple):
     start: int
     end: int
     type: str
     score: float
 
 
-def _without_crossing(candidates: Sequence[Candidate]) -> list[Candidate]:
+def _without_crossing(candidates: Sequence[ScoredSpan]) -> list[ScoredSpan]:
     """From the best down, keep a span unless it overlaps a kept one with neither inside the other."""
-    kept: list[Candidate] = []
-    covering: dict[int, list[Candidate]] = defaultdict(list)
+    kept: list[ScoredSpan] = []
+    covering: dict[int, list[ScoredSpan]] = defaultdict(list)
     for new in sorted(candidates, key=lambda candidate: -candidate.score):
         # A span that crosses another holds exactly one of the other's two outer words.
         if any(old.start < new.start and old.end < new.end for old in covering[new.start]):
@@ -34,7 +34,7 @@ def _without_crossing(candidates: Sequence[Candidate]) -> list[Candidate]:
     return kept
 
 
-def _without_overlap(candidates: Sequence[Candidate]) -> list[Candidate]:
+def _without_overlap(candidates: Sequence[ScoredSpan]) -> list[ScoredSpan]:
     """The disjoint spans that gain most, by weighted interval scheduling.
 
     A span gains -log(1 - score), so one sure span beats two doubtful ones inside it.
@@ -55,7 +55,7 @@ def _without_overlap(candidates: Sequence[Candidate]) -> list[Candidate]:
     return kept
 
 
-def decode(candidates: Sequence[Candidate], decoding: Decoding) -> list[Candidate]:
+def decode(candidates: Sequence[ScoredSpan], decoding: Decoding) -> list[ScoredSpan]:
     """In reading order, an outer span before those inside it."""
     if decoding != "raw":
         candidates = _without_crossing(candidates) if decoding == "nested" else _without_overlap(candidates)

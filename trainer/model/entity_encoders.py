@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.for_trainer import offsets_of, ranges, rows_of
-from trainer.data.batches import EntityBatch, to_tensor
-from trainer.devices import best_precision, computing_in
+from trainer.data.batches import EntityBatch
+from trainer.devices import best_precision, computing_in, to_tensor
 from trainer.model.context import WordContext
 from trainer.model.segments import segment_max, segment_sum
 from trainer.settings import Precision

@@ -3,7 +3,8 @@
 import numpy as np
 import torch
 
-from trainer.data.batches import BatchMaker, to_device
+from trainer.data.batches import BatchMaker
+from trainer.devices import to_device
 from trainer.model.classifier import SpanClassifier
 from trainer.model.frozen import encode_texts
 

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from pipeline.for_trainer import progress
-from trainer.data.batches import BatchMaker, to_device
+from trainer.data.batches import BatchMaker
 from trainer.data.buckets import bucket
 from trainer.data.windows import Encoded
+from trainer.devices import to_device
 from trainer.model.classifier import SpanClassifier
 from trainer.settings import Precision
 
@@ -55,8 +56,6 @@ def cache_vectors(
         new = [words for words in dict.fromkeys(map(tuple, texts)) if words and words not in maker.cache]
         precision = maker.settings.precision if rough else "fp32"
         for ids, encoded, n_words in encode_texts(model, maker, new, label, precision=precision):
-            words, context = (part.to("cpu", torch.bfloat16 if rough else torch.float32) for part in encoded)
-            for i, own_words, own_context in zip(
-                ids, words.split(n_words.tolist()), context.split(1), strict=True
-            ):
-                maker.cache[new[i]] = Encoded(own_words, own_context)
+            words, cls = (part.to("cpu", torch.bfloat16 if rough else torch.float32) for part in encoded)
+            for i, own_words, own_cls in zip(ids, words.split(n_words.tolist()), cls.split(1), strict=True):
+                maker.cache[new[i]] = Encoded(own_words, own_cls)

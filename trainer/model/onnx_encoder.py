@@ -18,7 +18,6 @@ from pipeline.for_trainer import first_line, import_extra, scratch_beside
 from trainer.data.windows import WindowMaker
 from trainer.model.encoder import WordEncoder
 
-ONNX_FILE = "encoder.onnx"
 _LARGEST_FILE = 1536 << 20  # past this, torch moves the weights into a second file
 
 
@@ -98,9 +97,8 @@ class OnnxEncoder:
                 path.read_bytes(),  # so that the file cannot name others to read
                 options,
                 ["CPUExecutionProvider"],
-                disabled_optimizers=[
-                    "SkipLayerNormFusion"
-                ],  # on a CPU it is slower than the two that it fuses
+                # On a CPU it is slower than the two that it fuses.
+                disabled_optimizers=["SkipLayerNormFusion"],
             )
 
     def __call__(self, ids: Tensor, mask: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """Hugging Face encoders: fetched by name for training, or rebuilt from what a model folder holds."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -17,6 +18,8 @@ from pipeline.for_trainer import first_line, log
 from trainer.data.windows import Framing, WindowMaker
 
 _WIDEST_WINDOW = 512  # attention is quadratic, and a word's type seldom depends on text further away
+# transformers fetches and imports a Hub repository that a configuration names as its attention or experts.
+_NAMES_KERNELS = re.compile(r'implementation\w*": (?!null|"eager"|"sdpa")')
 
 
 @contextmanager
@@ -86,14 +89,25 @@ def fetch_encoder(name: str) -> tuple[PreTrainedModel, WindowMaker]:
 def save_encoder(folder: Path, transformer: PreTrainedModel, windows: WindowMaker) -> None:
     """Everything but the weights, which are saved with the rest of the model."""
     transformer.config.save_pretrained(folder)
-    (folder / "tokenizer.json").write_text(windows.splitter.tokenizer_json, encoding="utf-8")
+    (folder / "tokenizer.json").write_text(windows.piece_splitter.tokenizer_json, encoding="utf-8")
     (folder / "framing.json").write_text(json.dumps(asdict(windows.framing)) + "\n")
 
 
 def rebuild_encoder(folder: Path) -> tuple[PreTrainedModel, WindowMaker]:
     """With random weights."""
-    config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-    with _quietly():
-        transformer = _auto_class(config).from_config(config, dtype=torch.float32, trust_remote_code=False)
+    file = folder / "config.json"
+    if _NAMES_KERNELS.search(json.dumps(json.loads(file.read_bytes()))):
+        raise SpangraphError(f"{file} asks for code from elsewhere, which spangraph never runs. Train again.")
+    try:
+        with _quietly():
+            config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+            transformer = _auto_class(config).from_config(
+                config, dtype=torch.float32, trust_remote_code=False
+            )
+    except ValueError as error:
+        raise SpangraphError(
+            f"{file}: transformers has no such encoder built in, and spangraph runs no code from a model "
+            f"folder. Upgrade transformers. It said: {first_line(error)}"
+        ) from error
     framing = Framing(**json.loads((folder / "framing.json").read_bytes()))
     return transformer, WindowMaker((folder / "tokenizer.json").read_text(encoding="utf-8"), framing)

@@ -51,10 +51,10 @@ class RetrievalGraph(nn.Module):
             if settings.entity_encoder == "shared"
             else ProjectedEntities(n_words=n_words, encoder_units=encoder_units, units=units)
         )
-        widths = [self.entities.units, *[units] * settings.n_gcn_layers]
-        self.layers = nn.ModuleList(nn.Linear(*pair, bias=False) for pair in pairwise(widths))
+        layer_units = [self.entities.units, *[units] * settings.n_gcn_layers]
+        self.layers = nn.ModuleList(nn.Linear(*pair, bias=False) for pair in pairwise(layer_units))
         self.query = nn.Linear(span_units, units, bias=False)
-        self.classify = nn.Linear(self.entities.units + units + settings.size_units, len(graph.types))
+        self.classify = nn.Linear(self.entities.units + units + settings.width_units, len(graph.types))
         self.edges = EdgeEncoder(n_types=len(graph.types), units=units) if settings.edge_features else None
         self.weigh = nn.Linear(span_units + units, units) if settings.weigh_evidence else None
 

@@ -53,12 +53,12 @@ class EndpointSpans(nn.Module):
 class ConcatSpans(nn.Module):
     """Section 2.2 of Zaratiana et al.: a linear layer over first word ⊗ last word ⊗ size, block by block."""
 
-    def __init__(self, *, word_units: int, max_width: int, units: int, size_units: int) -> None:
+    def __init__(self, *, word_units: int, max_width: int, units: int, width_units: int) -> None:
         super().__init__()
         self.units = units
         self.project = nn.Linear(word_units, 2 * units, bias=False)
-        self.sizes = nn.Embedding(max_width, size_units)
-        self.project_size = nn.Linear(size_units, units)
+        self.sizes = nn.Embedding(max_width, width_units)
+        self.project_size = nn.Linear(width_units, units)
 
     def forward(self, words: Tensor, spans: Spans) -> Tensor:
         sizes = self.project_size(self.sizes.weight).index_select(0, spans.widths - 1)
@@ -73,5 +73,5 @@ def make_spans(
     if settings.span_representation == "max":
         return MaxSpans(**shape)
     if settings.span_representation == "concat":
-        return ConcatSpans(**shape, units=settings.span_units, size_units=settings.size_units)
+        return ConcatSpans(**shape, units=settings.span_units, width_units=settings.width_units)
     return EndpointSpans(**shape, units=settings.span_units)

@@ -4,8 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 
 from pipeline.for_trainer import json_line
-from trainer.output.tagged import Tagged
-from trainer.prediction import with_fields
+from trainer.output.tagged import Tagged, with_fields
 
 
 def label_studio_lines(items: Iterable[Tagged]) -> Iterator[str]:

@@ -34,11 +34,12 @@ def _sentences(item: Tagged) -> Iterator[list[list[str]]]:
 
 def conll_lines(items: Iterable[Tagged]) -> Iterator[str]:
     """Every line needs as many columns as the deepest nesting, so the sentences wait on disk."""
-    n_columns = 2
+    n_columns, has_documents = 2, False
     with tempfile.TemporaryFile("w+") as spool:
         for item in items:
             sentences = list(_sentences(item))
-            if item.input.name or len(sentences) > 1:
+            has_documents |= bool(item.input.name) or len(sentences) > 1
+            if has_documents:  # from then on, or a text would be read as part of the one before
                 sentences.insert(0, [["-DOCSTART-"]])
             for columns in sentences:
                 n_columns = max(n_columns, len(columns))

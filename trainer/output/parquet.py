@@ -23,7 +23,7 @@ _ENTITIES = pa.list_(pa.struct(_MENTION))
 
 
 def _table(items: list[Tagged]) -> pa.Table:
-    records = [item.prediction.as_record(item.input.fields) for item in items]
+    records = [item.record for item in items]
     schemas = {id(item.input.schema): item.input.schema for item in items}
     known = {field.name: field.type for field in items[0].input.schema or []} if len(schemas) == 1 else {}
     types = known | {"text": None, "tokens": None, "entities": _ENTITIES}

@@ -1,18 +1,33 @@
 """A prediction beside its input, with the views of it that the writers need."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
-from pipeline import Sentence
-from pipeline.for_trainer import Input, Offsets, Splitter
-from trainer.prediction import Prediction, ScoredMention
+from pipeline.for_trainer import Input, Offsets, WordSplitter, is_words, spaced_offsets
+from trainer.tagging.prediction import Prediction, ScoredMention
+
+
+def with_fields(
+    own: Mapping[str, Any], fields: Mapping[str, Any], reserved: Collection[str] = ()
+) -> dict[str, Any]:
+    """`fields`, then `own`. A field that would be overwritten is kept with `original_` before its name."""
+    kept = {}
+    for key, value in fields.items():
+        if key in reserved or (key in own and value not in (None, own[key])):
+            key = f"original_{key}"
+            while key in fields:
+                key = f"original_{key}"
+        kept[key] = value
+    return kept | dict(own)
 
 
 @dataclass(frozen=True)
 class Tagged:
     input: Input
     prediction: Prediction
-    splitter: Splitter
+    splitter: WordSplitter
 
     @property
     def text(self) -> str:
@@ -20,12 +35,21 @@ class Tagged:
         content = self.input.content
         return content if isinstance(content, str) else " ".join(content)
 
+    @property
+    def record(self) -> dict[str, Any]:
+        """In the project's JSON Lines, after the input's other fields."""
+        # Beside a list of words, offsets in characters would be read as offsets in words.
+        is_misleading = self.prediction.text is not None and is_words(self.input.fields.get("tokens"))
+        return with_fields(
+            self.prediction.as_record(), self.input.fields, ["tokens"] if is_misleading else []
+        )
+
     @cached_property
     def sentences(self) -> list[Offsets]:
         """The words that the model saw."""
         if isinstance(self.input.content, str):
             return self.splitter.sentences(self.input.content)
-        return [list(Sentence(words=self.input.content).as_text()[1])]
+        return [spaced_offsets(self.input.content)]
 
     @property
     def mentions(self) -> list[ScoredMention]:

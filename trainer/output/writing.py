@@ -2,28 +2,31 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from pipeline import SpangraphError
 from pipeline.for_trainer import (
     Input,
-    Splitter,
     check_new_file,
     check_vacant,
+    json_line,
     locked,
     staged_file,
     staged_folder,
 )
+from trainer.folder.parts import load_for_tagging
 from trainer.output.annotation_tools import doccano_lines, label_studio_lines, prodigy_lines
 from trainer.output.brat import write_brat
 from trainer.output.conll import conll_lines
 from trainer.output.parquet import write_parquet
 from trainer.output.tagged import Tagged
-from trainer.prediction import Prediction
+from trainer.settings import Decoding
+from trainer.tagging.tagger import Tagger
 
 _CHUNK_INPUTS, _CHUNK_LENGTH = 2048, 500_000
 _LINES: dict[str, Callable[[Iterable[Tagged]], Iterable[str]]] = {
-    "jsonl": lambda items: (item.prediction.to_json(item.input.fields) for item in items),
+    "jsonl": lambda items: (json_line(item.record) for item in items),
     "conll": conll_lines,
     "label-studio": label_studio_lines,
     "doccano": doccano_lines,
@@ -42,12 +45,22 @@ def _chunks(inputs: Iterable[Input], most: int) -> Iterator[list[Input]]:
     yield chunk
 
 
-def tag_inputs(
-    inputs: Iterable[Input], predict: Callable[..., list[Prediction]], splitter: Splitter, *, one_by_one: bool
-) -> Iterator[Tagged]:
-    for chunk in _chunks(inputs, 1 if one_by_one else _CHUNK_INPUTS):
-        for input_, prediction in zip(chunk, predict([input_.content for input_ in chunk]), strict=True):
-            yield Tagged(input_, prediction, splitter)
+class InputTagger:
+    """A tagger whose predictions keep their inputs, for the writers."""
+
+    def __init__(
+        self, folder: Path, *, device: str | None, decode: Decoding | None, threshold: float | None
+    ) -> None:
+        record, model, maker = load_for_tagging(folder, device)
+        self.types, self._splitter = maker.graph.types, maker.graph.word_splitter
+        self._predict = partial(
+            Tagger(model, maker, record.decoding).predict, decode=decode, threshold=threshold
+        )
+
+    def __call__(self, inputs: Iterable[Input], *, one_by_one: bool = False) -> Iterator[Tagged]:
+        for chunk in _chunks(inputs, 1 if one_by_one else _CHUNK_INPUTS):
+            for input_, prediction in zip(chunk, self._predict(own.content for own in chunk), strict=True):
+                yield Tagged(input_, prediction, self._splitter)
 
 
 def choose_format(given: str | None, out: Path | None) -> str:
@@ -75,12 +88,12 @@ def write_output(items: Iterable[Tagged], format: str, out: Path | None, types: 
 
 def write_whole(items: Iterable[Tagged], format: str, out: Path, types: list[str]) -> None:
     """`out` appears whole or not at all. Call it under `locked`."""
-    with staged_folder(out, check_vacant) if format == "brat" else staged_file(out) as partial:
+    with staged_folder(out, check_vacant) if format == "brat" else staged_file(out) as staged:
         if format == "brat":
-            write_brat(items, partial, types)
+            write_brat(items, staged, types)
         elif format == "parquet":
-            write_parquet(items, partial)
+            write_parquet(items, staged)
         else:
-            with partial.open("wb") as stream:
+            with staged.open("wb") as stream:
                 stream.writelines(f"{line}\n".encode() for line in _LINES[format](items))
         check_vacant(out)

@@ -42,7 +42,7 @@ function example({ example: found, type }) {
 
 function counts({ mentions, listed }) {
   const counted = `${count(mentions)} mention${mentions === 1 ? "" : "s"}`;
-  return listed ? `a listed term, ${counted}` : counted;
+  return listed ? `a listed term${mentions ? `, ${counted}` : ""}` : counted;
 }
 
 function star(type, edges) {

@@ -6,11 +6,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from pipeline import Mention, Sentence
+from pipeline import Mention, Sentence, Unreachable
 from pipeline.for_trainer import (
     AnyMention,
     EntityGraph,
-    Unreachable,
+    as_text,
     check_new_file,
     edges_of,
     find_suspects,
@@ -20,13 +20,14 @@ from pipeline.for_trainer import (
     staged_file,
 )
 from trainer.data.batches import BatchMaker
-from trainer.evaluation import evaluate_model, read_labelled
-from trainer.explanation import Evidence, Span, gather_evidence
+from trainer.folder.parts import load_for_tagging
+from trainer.folder.record import METRICS
 from trainer.model.classifier import SpanClassifier
-from trainer.model_folder import load_for_tagging
 from trainer.report.errors import error_kinds
-from trainer.score_tables import score_tables
+from trainer.scoring.tables import score_tables
 from trainer.settings import Decoding
+from trainer.tagging.evaluation import evaluate_model, read_labelled
+from trainer.tagging.explanation import Evidence, Span, gather_evidence
 
 N_SUSPECTS = 100
 _SUSPECT_NEIGHBORS = 8
@@ -35,7 +36,7 @@ _SUSPECT_NEIGHBORS = 8
 def _sentence(
     sentence: Sentence, found: Sequence[Mention], evidence: Mapping[Span, Evidence]
 ) -> dict[str, Any]:
-    text, offsets = sentence.as_text()
+    text, offsets = as_text(sentence)
 
     def mark(mention: AnyMention, kind: str) -> dict[str, Any]:
         if isinstance(mention, Unreachable):
@@ -134,7 +135,7 @@ def write_report(
         record, model, maker = load_for_tagging(folder, device)
         sentences = read_labelled(data, maker.graph, **reading) if isinstance(data[0], Path) else data
         findings = _findings(model, maker, sentences, decode or record.decoding, threshold)
-        metrics = folder / "metrics.jsonl"
+        metrics = folder / METRICS
         epochs = map(json.loads, metrics.read_text().splitlines() if metrics.exists() else [])
         curves = [{"loss": e["loss"], "f1": e["dev"] and e["dev"]["f1"]} for e in epochs]
         with staged_file(out) as partial:

@@ -7,9 +7,9 @@ from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from pipeline.corpus.formats.tags import TAG, TagDecoder
+from pipeline.corpus.interning import held_once
 from pipeline.corpus.lines import blocks_of
 from pipeline.corpus.passage import Passage
-from pipeline.corpus.sentence import held_once
 from pipeline.corpus.source import Source
 from pipeline.errors import SpangraphError
 

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from pipeline.corpus.interning import held_once
 from pipeline.corpus.passage import Label
 from pipeline.corpus.records import Record
-from pipeline.corpus.sentence import held_once
 from pipeline.corpus.source import Source
 from pipeline.errors import SpangraphError
 

@@ -9,9 +9,9 @@ from xml.etree import ElementTree
 
 from pipeline.corpus.passage import Label, Passage
 from pipeline.corpus.source import Source
-from pipeline.corpus.splitter import Splitter
+from pipeline.corpus.splitter import WordSplitter
 from pipeline.errors import SpangraphError
-from pipeline.terminal import log
+from pipeline.messages import log
 
 _TYPE = re.compile(r"G#(DNA|RNA|protein|cell_line|cell_type)")
 
@@ -22,30 +22,35 @@ def _type(meaning: str) -> str | None:
     return match[1] if match else None
 
 
-def _walk(element: ElementTree.Element, text: str, breaks: list[int], labels: set[Label]) -> str:
-    """`text` with the element's own after it."""
-    start = len(text)
-    text += element.text or ""
+def _walk(element: ElementTree.Element, text: StringIO, terms: list[tuple[int, int, str | None]]) -> None:
+    """Write the element's text, and list where it and each element inside it lie."""
+    start = text.tell()
+    text.write(element.text or "")
     for child in element:
-        text = _walk(child, text, breaks, labels) + (child.tail or "")
-    breaks += start, len(text)
-    if type_ := _type(element.get("sem", "")):
-        inner = text[start:]
-        labels.add(Label(len(text) - len(inner.lstrip()), start + len(inner.rstrip()), type_))
-    return text
+        _walk(child, text, terms)
+        text.write(child.tail or "")
+    terms.append((start, text.tell(), _type(element.get("sem", ""))))
 
 
-def _passage(root: ElementTree.Element, doc: str | None, place: str, splitter: Splitter) -> Passage:
-    breaks: list[int] = []
-    labels: set[Label] = set()
-    text = _walk(root, "", breaks, labels)
+def _passage(root: ElementTree.Element, doc: str | None, place: str, splitter: WordSplitter) -> Passage:
+    terms: list[tuple[int, int, str | None]] = []
+    try:
+        _walk(root, written := StringIO(), terms)
+    except RecursionError:
+        raise SpangraphError(f"{place}: its elements nest too deeply. Give GENIA's XML.") from None
+    text, breaks = written.getvalue(), [edge for term in terms for edge in term[:2]]
+    labels = {
+        Label(end - len(text[start:end].lstrip()), start + len(text[start:end].rstrip()), type_)
+        for start, end, type_ in terms
+        if type_
+    }
     offsets = splitter.words(text, [edge for edge in breaks if " " not in text[edge - 1 : edge + 1]])
     return Passage(place=place, content=text, labels=sorted(labels), doc=doc, offsets=offsets)
 
 
 def read_xml(stream: IO[Any], name: str) -> Iterator[Passage]:
     """Sentences in file order. As the standard recipe has it, words break at the edge of every term."""
-    splitter, number = Splitter(), 0
+    splitter, number = WordSplitter(), 0
     for article in ElementTree.parse(stream).iter("article"):
         doc = article.findtext(".//bibliomisc")
         for sentence in article.iter("sentence"):
@@ -64,6 +69,6 @@ def read(source: Source) -> Iterator[Passage]:
         raise SpangraphError(f"{source.file} declares XML entities, which are not expanded. Remove them.")
     try:
         yield from read_xml(StringIO(text), str(source.file))
-    except (ElementTree.ParseError, RecursionError) as error:
+    except ElementTree.ParseError as error:
         raise SpangraphError(f"{source.file}: {error}. Give GENIA's XML, whole.") from None
     log.info("%s: of GENIA's terms, only DNA, RNA, protein, cell_line and cell_type are read.", source.file)

@@ -6,9 +6,9 @@ from typing import Any
 
 from pipeline.corpus.formats.fields import doc_of, first_key, is_words, list_of, shown, whole_number, words_of
 from pipeline.corpus.formats.tags import TAG, TagDecoder
+from pipeline.corpus.interning import held_once
 from pipeline.corpus.passage import Label, Passage
 from pipeline.corpus.records import Record
-from pipeline.corpus.sentence import held_once
 from pipeline.corpus.source import Source
 from pipeline.errors import SpangraphError
 

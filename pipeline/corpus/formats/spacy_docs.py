@@ -6,6 +6,7 @@ from typing import Any
 
 from pipeline.corpus.passage import Label, Passage
 from pipeline.corpus.source import Source
+from pipeline.corpus.unpacking import check_unpacked, room_to_unpack
 from pipeline.errors import SpangraphError, first_line
 from pipeline.extras import import_extra
 
@@ -28,8 +29,11 @@ def read(source: Source) -> Iterator[Passage]:
     with source.file.open() as stream:
         packed = stream.read()
     try:
+        unpacked = zlib.decompressobj().decompress(packed, room_to_unpack(len(packed)) + 1)
+        check_unpacked(source.file, len(packed), len(unpacked), "split it into smaller files")
+        del unpacked
         docs = list(spacy.tokens.DocBin().from_bytes(packed).get_docs(spacy.Vocab()))
-    except (ValueError, LookupError, TypeError) as error:
+    except (zlib.error, ValueError, LookupError, TypeError) as error:
         raise SpangraphError(f"{source.file}: {first_line(error)} Write it with DocBin.to_disk.") from error
     key = next((key for key in ("sc", "ents") if any(_spans(doc, key) for doc in docs)), "spans")
     for number, doc in enumerate(docs, start=1):

@@ -1,0 +1,45 @@
+"""What the library says as it works: messages and progress bars, on stderr."""
+
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+log = logging.getLogger("spangraph")
+_console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that users' text cannot steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        _console.print(prefix + printable(record.getMessage()), soft_wrap=True)
+
+
+@contextmanager
+def showing_messages() -> Iterator[None]:
+    log.addHandler(handler := _Handler())
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+
+
+@contextmanager
+def progress(label: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
+    """A bar with the time left, where messages go to a terminal. Yields the function that advances it."""
+    columns = (TextColumn(label, markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
+    if not (sys.stderr.isatty() and log.filter(logging.makeLogRecord({}))):
+        yield lambda amount: None
+        return
+    with Progress(*columns, console=_console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=total, completed=done)
+        yield lambda amount: bar.advance(task, amount)

@@ -1,0 +1,192 @@
+"""`spangraph` and the commands that need a model. They import torch when they run, so `--help` is quick."""
+
+import json
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+import trainer
+from pipeline.cli import build_index, check, convert, neighbors
+from pipeline.options import PATH, Command, encoding_option, ray_option
+from trainer.commands.evidence import add, embed, explain, report
+from trainer.commands.options import (
+    chosen_data,
+    data_options,
+    device_option,
+    model_option,
+    sentences_option,
+    tagging_options,
+)
+from trainer.output import FORMATS as OUTPUT_FORMATS
+from trainer.presets import PRESETS
+from trainer.settings import Decoding, GraphMode, OverlapMode, Settings
+
+
+@click.command(cls=Command)
+@click.option("--index", type=PATH, required=True, help="A folder that build-index wrote.")
+@click.option("--out", type=PATH, help="The folder to write. [default: runs/<index name>]")
+@click.option("--preset", type=click.Choice(list(PRESETS)), help="[default: accurate on a GPU, else cpu]")
+@click.option("--config", type=PATH, help="A TOML file of settings, over the preset's.")
+@click.option("--encoder", help="A Hugging Face model, by name or folder.")
+@click.option("--word-vectors", metavar="PATH", help="Fixed vectors: GloVe, or word2vec as text or binary.")
+@click.option("--epochs", type=int, help="Passes over the training split.")
+@click.option("--seed", type=int, help="The same seed gives the same model on a CPU.")
+@click.option("--seeds", type=click.IntRange(2), help="Train this many seeds, for a mean and a deviation.")
+@click.option("--graph", type=click.Choice(get_args(GraphMode)), help="span: no entity-entity edges.")
+@click.option(
+    "--overlap", type=click.Choice(get_args(OverlapMode)), help="GNNer's graph of overlapping spans."
+)
+@click.option("--init-from", type=PATH, help="A model to start from, with its settings; types may be new.")
+@sentences_option
+@click.option("--resume", is_flag=True, help="Go on from the last checkpoint in --out.")
+@device_option
+def train(index: Path, out: Path | None, seeds: int | None, **options: Any) -> None:
+    """Learn a span classifier from an index."""
+    from pipeline.for_trainer import StoredIndex
+    from trainer.training.interruption import Interrupted
+    from trainer.training.seeds import train_seeds
+    from trainer.training.start import default_out, train_folder
+
+    stored = StoredIndex.open(index)
+    flags = {key: options.pop(key) for key in list(options) if hasattr(Settings, key)}
+    options |= {"index": stored, "out": out or default_out(stored), "flags": flags}
+    try:
+        if seeds:
+            train_seeds(n_seeds=seeds, **options)
+        else:
+            train_folder(cache={}, **options)
+    except Interrupted as stop:
+        click.echo(str(stop), err=True)
+        sys.exit(128 + stop.signal_number)
+
+
+@click.command(cls=Command)
+@model_option(required=False)
+@data_options
+@click.option("--gold", type=PATH, help="In place of a model: the right labels for --predictions.")
+@click.option(
+    "--predictions", type=PATH, multiple=True, help="Any system's output; give two to compare them."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")
+@tagging_options
+def evaluate(
+    model: Path | None, gold: Path | None, predictions: tuple[Path, ...], as_json: bool, **options: Any
+) -> None:
+    """Score a model, or any system's output: exact-match micro precision, recall and F1, with breakdowns."""
+    reading = {key: options[key] for key in ("format", "encoding", "types")}
+    is_for_a_model = model or any(value for key, value in options.items() if key not in reading)
+    if model and not (gold or predictions):
+        _, data = chosen_data(model, options)
+        scores = trainer.Tagger.load(model, device=options.pop("device")).evaluate(data, **options)
+    elif gold and len(predictions) in (1, 2) and not is_for_a_model:
+        from trainer.scoring.comparison import compare
+
+        scores = compare(gold, predictions, **reading)
+    else:
+        raise click.UsageError(
+            "Give either --model with its options, or --gold with one or two --predictions."
+        )
+    from trainer.scoring.tables import print_scores
+
+    if as_json:
+        click.echo(json.dumps(scores, indent=2))
+    else:
+        print_scores(scores)
+
+
+@click.command(cls=Command)
+@model_option()
+@click.argument("path", default="-", type=click.Path(exists=True, allow_dash=True, path_type=Path))
+@click.option("--whole", is_flag=True, help="Take the file as one text.")
+@click.option("--text-column", help="The column or key to tag. [default: tokens or text]")
+@encoding_option
+@click.option("--to", type=click.Choice(OUTPUT_FORMATS), help="[default: by --out's suffix, else jsonl]")
+@click.option("--out", type=PATH, help="A new file; a folder for brat or shards. [default: stdout]")
+@click.option("--least-certain-first", is_flag=True, help="Sort for review. This holds all texts in memory.")
+@click.option(
+    "--shards", is_flag=True, help="Tag each file of a folder into its own under --out; a rerun goes on."
+)
+@ray_option
+@tagging_options
+def predict(
+    model: Path,
+    path: Path,
+    to: str | None,
+    out: Path | None,
+    least_certain_first: bool,
+    shards: bool,
+    ray: str | None,
+    decode: Decoding | None,
+    threshold: float | None,
+    device: str | None,
+    **reading: Any,
+) -> None:
+    """Tag text, and print one JSON line for each input.
+
+    PATH is a text file, or - for stdin (the default), with one text a line; or JSON Lines, CSV or Parquet;
+    or a folder, where each other file is one text.
+    """
+    tagging: dict[str, Any] = {"decode": decode, "threshold": threshold, "device": device}
+    if shards or ray:
+        if not out:
+            raise click.UsageError("Give --out, a folder for the tagged shards.")
+        if least_certain_first:
+            raise click.UsageError("Shards keep their order. Leave out --least-certain-first.")
+        from trainer.output.shards import tag_shards
+
+        tag_shards(model=model, path=path, out=out, to=to, ray=ray, **tagging | reading)
+        return
+    from pipeline.for_trainer import read_inputs
+    from trainer.output.writing import InputTagger, choose_format, write_output
+
+    to, is_typed = choose_format(to, out), path == Path("-") and sys.stdin.isatty()
+    tagger = InputTagger(model, **tagging)
+    items: Iterable[Any] = tagger(read_inputs(path, **reading), one_by_one=is_typed)
+    if least_certain_first:
+        items = sorted(items, key=lambda item: item.prediction.certainty)
+    write_output(items, to, out, tagger.types)
+
+
+@click.command(cls=Command)
+@model_option()
+@click.option("--out", type=PATH, required=True, help="The new model's folder.")
+@click.option("--int8", is_flag=True, help="Quantize the encoder: faster, and slightly different.")
+@click.option(
+    "--texts",
+    type=click.Path(exists=True, path_type=Path),
+    help="To compare the two on, as predict reads them. [default: the dev split]",
+)
+@click.option(
+    "--min-agreement",
+    type=click.FloatRange(0, 100),
+    help="The least F1 of its mentions against the original's. [default: 99.5; 97 with --int8]",
+)
+def export(**options: Any) -> None:
+    """Copy a model, with an ONNX encoder that tags faster on a CPU."""
+    from trainer.editing.exporting import export_folder
+
+    export_folder(**options)
+
+
+@click.group(
+    commands=[
+        build_index,
+        check,
+        convert,
+        neighbors,
+        train,
+        evaluate,
+        predict,
+        export,
+        explain,
+        add,
+        report,
+        embed,
+    ]
+)
+@click.version_option(package_name="spangraph")
+def spangraph() -> None:
+    """Nested named-entity recognition with retrieval graphs."""

@@ -1,0 +1,94 @@
+"""The commands that show or change a model's evidence. They import torch when they run."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+import trainer
+from pipeline.messages import log
+from pipeline.options import PATH, Command, reading_options
+from pipeline.terminal import describe_counts, print_entity
+from trainer.commands.options import (
+    chosen_data,
+    data_options,
+    device_option,
+    model_option,
+    sentences_option,
+    tagging_options,
+)
+
+
+@click.command(cls=Command)
+@model_option()
+@click.argument("text")
+@click.option("--span", "spans", multiple=True, help="Words of TEXT to explain even if they are not tagged.")
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON line for each span.")
+@tagging_options
+def explain(model: Path, text: str, as_json: bool, device: str | None, **options: Any) -> None:
+    """Tag TEXT, and show the training entities that the model attended to for each mention."""
+    from pipeline.for_trainer import json_line
+
+    explanations = trainer.Tagger.load(model, device=device).explain(text, **options)
+    if not explanations:
+        log.info("The model finds no mention here. Ask about some words with --span.")
+    for own in explanations:
+        if as_json:
+            click.echo(json_line(asdict(own)).encode())
+            continue
+        verdict = "score" if own.predicted else f"NOT TAGGED: no entity {own.no_entity_score:.2f}, score"
+        plain = f"without the graph {own.score_without_graph:.2f}" if own.neighbors else "no neighbors"
+        plain += f", {own.correction:+.2f} from added sentences" if own.correction else ""
+        print_entity(own.text, own.type, f"{own.start}:{own.end}, {verdict} {own.score:.2f}, {plain}", {})
+        for neighbor in own.neighbors:
+            edge = f"{neighbor.kind} {neighbor.weight:.2f}"
+            counts = describe_counts(neighbor.mentions, neighbor.listed)
+            why = f"attention {neighbor.attention:.2f}, {edge}, {counts}"
+            print_entity(neighbor.text, neighbor.type, why, {"as in": neighbor.example}, indent=4)
+        click.echo()
+
+
+@click.command(cls=Command)
+@model_option()
+@click.argument("path", type=PATH, required=False)
+@click.option("--out", type=PATH, required=True, help="The new model's folder.")
+@click.option("--remove", is_flag=True, help="Take the entities in PATH out instead.")
+@sentences_option
+@reading_options
+@device_option
+def add(**options: Any) -> None:
+    """Give a model more entities, with no training.
+
+    PATH is a term list (CSV or TSV of text and type), or labelled sentences in any known format. With
+    --no-source-sentences it may be left out.
+    """
+    from trainer.editing.adding import edit_folder
+
+    edit_folder(**options)
+
+
+@click.command(cls=Command)
+@model_option()
+@click.option("--out", type=PATH, default="report.html", show_default=True, help="A new file.")
+@data_options
+@tagging_options
+def report(model: Path, **options: Any) -> None:
+    """Write one HTML page with a model's errors, their evidence, its scores, and suspect training labels."""
+    name, data = chosen_data(model, options)
+    from trainer.report.page import write_report
+
+    write_report(folder=model, data=data, name=name, **options)
+
+
+@click.command(cls=Command, context_settings={"show_default": True})
+@click.option("--index", type=PATH, required=True, help="A folder that build-index wrote.")
+@click.option("--out", type=PATH, required=True, help="The new index's folder.")
+@click.option("--encoder", default="sentence-transformers/all-MiniLM-L6-v2", help="A sentence encoder.")
+@click.option("--neighbors", type=click.IntRange(1, 1000), default=5, help="For each entity.")
+@device_option
+def embed(**options: Any) -> None:
+    """Copy an index, and link each of its entities to those nearest in meaning too."""
+    from trainer.editing.embedding import embed_index
+
+    embed_index(**options)

@@ -1,0 +1,73 @@
+"""The options that several commands with a model share."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+import pipeline
+from pipeline.messages import printable
+from pipeline.options import PATH, reading_options
+from trainer.settings import Decoding
+
+device_option = click.option("--device", help="cpu, cuda, cuda:1, mps. [default: the best there is]")
+sentences_option = click.option(
+    "--source-sentences/--no-source-sentences",
+    default=True,
+    help="Keep in the model a sentence for each entity, to explain with. [default: keep]",
+)
+_decode_option = click.option(
+    "--decode",
+    type=click.Choice(get_args(Decoding)),
+    help="nested: no crossing spans; flat: no overlap; raw: all. [default: the model's own]",
+)
+_threshold_option = click.option(
+    "--threshold",
+    type=click.FloatRange(0, 1, min_open=True),
+    help="The least score to keep; higher trades recall for precision.",
+)
+_split_option = click.option(
+    "--split", type=click.Choice(["train", "dev", "test"]), help="Of the model's index. [default: test]"
+)
+_index_option = click.option("--index", type=PATH, help="Where the index is now, if it was moved.")
+_data_option = click.option(
+    "--data", type=PATH, multiple=True, help="Labelled files or folders, in place of a split."
+)
+
+
+def _located(ctx: click.Context, param: click.Parameter, model: str | None) -> Path | None:
+    from trainer.folder.hub import locate_model
+
+    try:
+        return None if model is None else locate_model(model)
+    except pipeline.SpangraphError as error:
+        raise click.ClickException(printable(str(error))) from error
+
+
+def model_option(*, required: bool = True) -> Callable[..., Any]:
+    about = "A folder that train wrote, or its id on the Hugging Face Hub."
+    return click.option("--model", metavar="PATH", required=required, callback=_located, help=about)
+
+
+def tagging_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    return _decode_option(_threshold_option(device_option(command)))
+
+
+def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """What to score a model on. `chosen_data` takes these."""
+    return _split_option(_index_option(_data_option(reading_options(command))))
+
+
+def chosen_data(model: Path, options: dict[str, Any]) -> tuple[str, Sequence[Any]]:
+    """A name, and the paths or the sentences. It takes `split`, `index` and `data` out of `options`."""
+    split, index, data = (options.pop(key) for key in ("split", "index", "data"))
+    if data and (split or index):
+        raise click.UsageError("Give either --data, or --split with its --index.")
+    if data:
+        return ", ".join(path.name for path in data), data
+    if any(options[key] for key in ("format", "encoding", "types")):
+        raise click.UsageError("--format, --encoding and --types are for --data, not for a split.")
+    from trainer.tagging.evaluation import read_split
+
+    return split or "test", read_split(model, split or "test", index)

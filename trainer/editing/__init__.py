@@ -1,0 +1,1 @@
+"""A model or an index → a changed copy of it, with no training."""

@@ -1,0 +1,102 @@
+"""A model's `README.md`, in the form of a Hugging Face model card."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from pipeline.for_trainer import EntityGraph, staged_file
+from trainer.folder.record import CARD, ModelRecord
+
+_HUB_NAME = re.compile(r"[\w-][\w.-]*/[\w.-]+", re.ASCII)
+_USAGE = """```python
+from trainer import Tagger
+
+Tagger.load("this folder, or its Hub id").predict(["Your text."])
+```"""
+_PATHS = ("encoder", "word_vectors")
+
+
+def _plain(value: object) -> str:
+    """Users' text stays text in Markdown, and in the HTML made of it."""
+    return re.sub(r"[^\w ,./:+-]|\b_|_\b", lambda found: f"&#{ord(found[0])};", str(value))
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = (header, ["---"] * len(header), *(map(_plain, row) for row in rows))
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _shareable(name: str) -> str:
+    """A local path is cut to its last part."""
+    return name if _HUB_NAME.fullmatch(name) else Path(name).name
+
+
+def _data(record: ModelRecord, graph: EntityGraph) -> list[str]:
+    sources = ", ".join(_plain(file["name"]) for own in graph.manifest.sources.values() for file in own)
+    rows = [(split, f"{n['sentences']:,}", f"{n['mentions']:,}") for split, n in record.splits.items()]
+    also = ", and a sentence for each" if graph.has_examples else ""
+    return [
+        f"Its index was built from {sources}.",
+        _table(["split", "sentences", "mentions"], rows),
+        f"The folder holds the text of {len(graph.entities):,} entities{also}. Before you share it, check "
+        "the terms of that data and of the encoder.",
+    ]
+
+
+def _scores(record: ModelRecord) -> list[str]:
+    if not (record.best_epoch and (dev := record.best_epoch["dev"])):
+        return ["None: the index had no dev split."]
+    rows = [
+        (name, *(f"{own[key]:.2f}" for key in ("precision", "recall", "f1")), f"{own['gold']:,}")
+        for name, own in [("all", dev), *dev["types"].items()]
+    ]
+    return [
+        f"Exact match on dev, after epoch {record.best_epoch['epoch']}. Dev also chose that epoch, which "
+        "flatters it. The 95% interval of F1 is {:.1f} to {:.1f}.".format(*dev["f1_interval"]),
+        _table(["type", "precision", "recall", "F1", "mentions"], rows),
+    ]
+
+
+def _changes(record: ModelRecord) -> list[str]:
+    lines = [
+        f"- `{edit['action']}` {_plain(edit['file'])} left {edit['entities']:,} entities."
+        for edit in record.edits
+    ]
+    if export := record.export:
+        lines.append(
+            f"- `export` in {export['precision']}: {export['agreement']:.2f} F1 against the original."
+        )
+    return (
+        ["## Changes since training", "The scores above do not show these.", "\n".join(lines)]
+        if lines
+        else []
+    )
+
+
+def write_card(folder: Path, record: ModelRecord, graph: EntityGraph) -> None:
+    settings = asdict(record.settings)
+    settings |= {key: _shareable(settings[key]) for key in _PATHS}
+    manifest = graph.manifest
+    settings |= {"tau": manifest.tau, "tokenizer": _shareable(manifest.tokenizer)}
+    settings |= {"alpha": ", ".join(map(str, manifest.alpha)), "max_neighbors": manifest.max_neighbors}
+    settings["max_width"] = min(record.settings.max_width or graph.max_width, graph.max_width)
+    about = {"library_name": "spangraph", "pipeline_tag": "token-classification", "tags": ["nested-ner"]}
+    if _HUB_NAME.fullmatch(record.settings.encoder) and not Path(record.settings.encoder).exists():
+        about["base_model"] = record.settings.encoder
+    parts = [
+        "\n".join(["---", *(f"{key}: {json.dumps(value)}" for key, value in about.items()), "---"]),
+        "# A spangraph model",
+        f"It finds mentions of up to {settings['max_width']} words: {', '.join(map(_plain, graph.types))}.",
+        _USAGE,
+        "## Data",
+        *_data(record, graph),
+        "## Scores",
+        *_scores(record),
+        *_changes(record),
+        "## Settings",
+        _table(["setting", "value"], settings.items()),
+    ]
+    with staged_file(folder / CARD) as partial:
+        partial.write_text("\n\n".join(parts) + "\n", encoding="utf-8")

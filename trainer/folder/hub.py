@@ -1,0 +1,32 @@
+"""A model's folder, by its path or by its id on the Hugging Face Hub."""
+
+import re
+from pathlib import Path
+
+from pipeline import SpangraphError
+from pipeline.for_trainer import first_line
+from trainer.folder.record import GRAPH, RECORD, ModelRecord
+
+_HUB_ID = re.compile(r"(?P<repository>(?P<owner>\w[\w.-]*)/\w[\w.-]*)(?:@(?P<revision>[\w./-]+))?", re.ASCII)
+
+
+def locate_model(model: str | Path) -> Path:
+    """`owner/name` or `owner/name@revision` is downloaded, unless `owner` is a folder here."""
+    match = _HUB_ID.fullmatch(Path(model).as_posix())
+    if not match or Path(match["owner"]).exists():
+        return Path(model)
+    from huggingface_hub import hf_hub_download, snapshot_download
+
+    repository, revision = match["repository"], match["revision"]
+    try:
+        # The record comes first, so that nothing large is fetched of a model that is none of ours.
+        record = ModelRecord.read(Path(hf_hub_download(repository, RECORD, revision=revision)).parent)
+        wanted = [RECORD, *record.files, f"{GRAPH}/*"]
+        return Path(snapshot_download(repository, revision=revision, allow_patterns=wanted))
+    except SpangraphError:
+        raise
+    except Exception as error:  # those of its HTTP client share no narrower class
+        raise SpangraphError(
+            f"{model} is no folder here, and the Hugging Face Hub gave no spangraph model of that name "
+            f"({first_line(error)}). Check the path, or the name and your connection."
+        ) from error

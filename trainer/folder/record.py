@@ -1,0 +1,97 @@
+"""`model.json`: a model's settings, its origin, and the checksums of its other files."""
+
+import os
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from pipeline import SpangraphError
+from pipeline.for_trainer import (
+    Checksum,
+    StoredIndex,
+    check_file,
+    checksum_of,
+    damaged,
+    known_fields,
+    read_versioned,
+    write_versioned,
+)
+from trainer.settings import Decoding, Settings
+
+RECORD, CARD, METRICS = "model.json", "README.md", "metrics.jsonl"
+WEIGHTS, CORRECTIONS, CHECKPOINT = "model.safetensors", "corrections.safetensors", "checkpoint.safetensors"
+ENCODER, GRAPH = "encoder", "graph"
+GRAPH_MANIFEST = f"{GRAPH}/manifest.json"  # which has the checksums of the rest of that folder
+ONNX_ENCODER = f"{ENCODER}/encoder.onnx"
+_FORMAT, _FORMAT_VERSION = "spangraph-model", 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelRecord:
+    settings: Settings
+    decoding: Decoding
+    index_path: str  # relative to the model folder, so that the two can move together
+    index_fingerprint: str
+    splits: dict[str, dict[str, int]]  # the sentences and mentions of each
+    init_from: str | None = None  # the model that training started from, named as the index is
+    finished: bool = False
+    best_epoch: dict[str, Any] | None = None  # its line of metrics.jsonl, once finished
+    finds_nothing: bool = False  # in dev; or without one, in its own training sentences
+    edits: list[dict[str, Any]] = field(default_factory=list)  # what `add` has changed since, in order
+    export: dict[str, Any] | None = None  # the precision and agreement of any ONNX encoder
+    files: dict[str, Checksum] = field(default_factory=dict)  # of all that no longer changes
+
+    @classmethod
+    def read(cls, folder: Path) -> "ModelRecord":
+        path = folder / RECORD
+        hint = "Give a folder that train wrote."
+        if seeds := sorted(folder.glob("seed-*")):
+            hint = f"It holds a model for each seed: name one, like {seeds[0]}, or train with --seeds."
+        stored = known_fields(cls, read_versioned(path, (_FORMAT,), _FORMAT_VERSION, hint), path)
+        known_fields(Settings, stored["settings"], path)
+        if any(PurePosixPath(name).is_absolute() or ".." in name for name in stored["files"]):
+            raise damaged(path, "lists a file outside its folder")
+        stored["settings"] = Settings().updated(stored["settings"], str(path))
+        return cls(**stored)
+
+    def write(self, folder: Path) -> None:
+        write_versioned(
+            folder / RECORD, {"format": _FORMAT, "format_version": _FORMAT_VERSION} | asdict(self)
+        )
+
+    def guarding(self, folder: Path, *names: str) -> "ModelRecord":
+        """With the checksums of these files too, as they are now."""
+        return replace(self, files=self.files | {name: checksum_of(folder / name) for name in names})
+
+    def check_files(self, folder: Path) -> None:
+        for name, checksum in self.files.items():
+            check_file(folder / name, checksum)
+
+    def check_finished(self, folder: Path) -> None:
+        if not self.finished:
+            raise SpangraphError(f"Training of {folder} has not finished. Go on with train --resume first.")
+
+    def runs_in_onnx(self, device: str | None) -> bool:
+        """An export is for the CPU. On another device, if one is named, its encoder runs in torch."""
+        return bool(self.export) and device in (None, "cpu")
+
+
+def path_from(folder: Path, target: Path) -> str:
+    """How `model.json` in `folder` names another folder."""
+    return Path(os.path.relpath(target.resolve(), folder.resolve())).as_posix()
+
+
+def open_training_index(folder: Path) -> StoredIndex:
+    record = ModelRecord.read(folder)
+    path = Path(os.path.normpath(folder.resolve() / record.index_path))
+    if not path.is_dir():
+        raise SpangraphError(
+            f"The model's index is no longer at {path}. Give --index, or a file with --data."
+        )
+    index = StoredIndex.open(path)
+    if index.manifest.fingerprint != record.index_fingerprint:
+        raise SpangraphError(
+            f"{path} is not the index that the model was trained on: it was built again since. "
+            "To score on it all the same, name it with --index."
+        )
+    return index

@@ -1,0 +1,183 @@
+"""`predict --shards`: a folder of files → a folder of tagged files, here or on Ray.
+
+A tagged file appears whole or not at all, so a rerun does just those that are missing.
+"""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from pipeline import SpangraphError
+from pipeline.for_trainer import (
+    File,
+    clear_scratch,
+    digest_of,
+    files_to_tag,
+    holds_rows,
+    is_vacant,
+    locked,
+    log,
+    map_on_ray,
+    progress,
+    read_file,
+    read_versioned,
+    write_versioned,
+)
+from trainer.folder.record import ModelRecord
+from trainer.output.writing import InputTagger, write_whole
+from trainer.settings import Decoding
+
+_LEDGER = "_shards.json"  # Arrow and Spark pass over a name that starts so
+_FORMAT = "spangraph-shards"
+_SUFFIXES = {"jsonl": ".jsonl", "parquet": ".parquet"}
+_FLAGS = {"model_checksum": "--model", "in_onnx": "--device"}
+_END_BYTES = 1 << 16
+_LONGEST_WAIT = 600  # seconds, for a killed run's worker to let go of a shard
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """What decides a shard's output, beside the shard and the model's folder."""
+
+    model_checksum: str
+    in_onnx: bool
+    to: str
+    decode: Decoding | None
+    threshold: float | None
+    whole: bool
+    text_column: str | None
+    encoding: str | None
+
+
+@lru_cache(1)
+def _loaded(job: Job, model: Path, device: str | None) -> InputTagger:
+    """Once in each worker."""
+    if _checksum(model) != job.model_checksum:
+        raise SpangraphError(f"{model} is not the model that this run began with. Put that one back.")
+    return InputTagger(model, device=device, decode=job.decode, threshold=job.threshold)
+
+
+def _tag_shard(shared: tuple[Job, Path, str | None], shard: tuple[File, Path]) -> str | None:
+    """Returns what is wrong with a bad shard, so that it does not stop the others."""
+    (job, model, device), (file, out) = shared, shard
+    if not (out.parent.is_dir() and file.path.exists()):
+        raise SpangraphError(
+            f"A worker cannot see {file} or {out.parent}. Use folders that all machines share."
+        )
+    with locked(out, wait_seconds=_LONGEST_WAIT):
+        if out.exists():  # its worker died before it could say so
+            return None
+        tagger = _loaded(job, model, device)
+        inputs = read_file(file, whole=job.whole, text_column=job.text_column, encoding=job.encoding)
+        try:
+            if first := list(islice(inputs, 1)):
+                write_whole(tagger(chain(first, inputs)), job.to, out, tagger.types)
+            else:
+                log.warning("%s holds no text, so it gets no file.", file)  # whose columns would be a guess
+        except SpangraphError as error:
+            return str(error)
+    return None
+
+
+def _checksum(model: Path) -> str:
+    record = ModelRecord.read(model)
+    record.check_finished(model)
+    return digest_of(record.files)
+
+
+def _fingerprint(path: Path) -> str:
+    """Its size and both its ends. Reading all of every shard would take a driver hours."""
+    with path.open("rb") as stream:
+        head, size = stream.read(_END_BYTES), stream.seek(0, os.SEEK_END)
+        stream.seek(max(0, size - _END_BYTES))
+        return f"{size}-{hashlib.sha256(head + stream.read()).hexdigest()[:16]}"
+
+
+def _name_shards(path: Path, out: Path, to: str) -> dict[str, File]:
+    """By the name of each one's output."""
+    if not path.is_dir():
+        raise SpangraphError(f"{path} is not a folder. Give one with a file for each shard.")
+    if out.is_relative_to(path):
+        raise SpangraphError(f"{out} would be read as shards of {path}. Give an --out that is not inside it.")
+    named: dict[str, File] = {}
+    for file in files_to_tag(path):
+        if not isinstance(file.path, Path):
+            raise SpangraphError(
+                f"{file} is in an archive, and a shard must be a file of its own. Unpack it."
+            )
+        if any(part.startswith("_") for part in file.relative.parts):
+            log.info("%s is no shard, as a name in its path starts with _.", file)
+        elif not holds_rows(file):
+            log.warning("%s is not Parquet, JSON Lines or CSV, so it is not tagged.", file)
+        elif (other := named.setdefault(file.stem + _SUFFIXES[to], file)) is not file:
+            raise SpangraphError(f"{other} and {file} would be tagged into one file. Rename one.")
+    if not named:
+        raise SpangraphError(
+            f"{path} has no Parquet, JSON Lines or CSV file. Tag other files without --shards."
+        )
+    return named
+
+
+def _update_ledger(out: Path, job: Job, shards: dict[str, File]) -> None:
+    """Refuses to mix the outputs of two jobs, or of two versions of a shard."""
+    ledger: dict[str, Any] = {"format": _FORMAT, "format_version": 1, "job": asdict(job), "shards": {}}
+    if not is_vacant(out) and (out.is_file() or any(out.glob("[!.]*"))):
+        ledger = read_versioned(out / _LEDGER, (_FORMAT,), 1, "It is kept. Choose another --out.")
+    if changed := [key for key, value in asdict(job).items() if ledger["job"][key] != value]:
+        names = ", ".join(
+            _FLAGS.get(key) or f"--{key.replace('_', '-')} ({ledger['job'][key]})" for key in changed
+        )
+        raise SpangraphError(f"{out} was begun with another {names}. Give the same, or choose another --out.")
+    for name, file in shards.items():
+        fingerprint = _fingerprint(Path(str(file)))
+        if (out / name).exists() and ledger["shards"].get(name) != fingerprint:
+            raise SpangraphError(
+                f"{file} has changed since it was tagged. Delete {out / name} to tag it again."
+            )
+        ledger["shards"][name] = fingerprint
+    out.mkdir(exist_ok=True)
+    write_versioned(out / _LEDGER, ledger)
+
+
+def tag_shards(
+    *, model: Path, path: Path, out: Path, to: str | None, ray: str | None, device: str | None, **options: Any
+) -> None:
+    model, path, out = model.resolve(), path.resolve(), out.resolve()
+    if to not in (None, *_SUFFIXES):
+        raise SpangraphError(f"Shards cannot be written as {to}. Give --to jsonl or parquet.")
+    if ray and device not in (None, "cpu", "cuda"):
+        raise SpangraphError(f"On Ray, --device is cpu, or cuda for a GPU a shard; not {device!r}.")
+    device = device or ("cpu" if ray else None)
+    in_onnx = ModelRecord.read(model).runs_in_onnx(device)
+    job = Job(model_checksum=_checksum(model), in_onnx=in_onnx, to=to or "jsonl", **options)
+    shards = _name_shards(path, out, job.to)
+    with locked(out):
+        _update_ledger(out, job, shards)
+        left = {name: (file, out / name) for name, file in shards.items() if not (out / name).exists()}
+        log.info("Shards to tag: %d of %d.", len(left), len(shards))
+        for _, target in left.values():
+            target.parent.mkdir(parents=True, exist_ok=True)
+        shared = job, model, device
+        results: Iterator[tuple[str, str | None]] = (
+            (name, _tag_shard(shared, own)) for name, own in left.items()
+        )
+        if ray and left:
+            results = map_on_ray(ray, _tag_shard, shared, left.items(), on_gpus=device == "cuda")
+        problems = []
+        with progress("Tagging", len(left)) as advance:
+            for number, (name, problem) in enumerate(results, start=1):
+                log.info("%s %s (%d of %d)", "Could not tag" if problem else "Done:", name, number, len(left))
+                problems += [problem] if problem else []
+                advance(1)
+        for folder in {(out / name).parent for name in shards}:
+            clear_scratch(folder)
+    if problems:
+        raise SpangraphError(
+            "\n".join([*sorted(problems), "The other shards are done. Mend these, and run this again."])
+        )
+    log.info("Wrote %s", out)

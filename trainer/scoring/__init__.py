@@ -1,0 +1,1 @@
+"""Gold and predicted mentions → scores. Never imports torch."""

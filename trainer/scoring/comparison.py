@@ -1,0 +1,93 @@
+"""Scoring any system's output. Both sides are laid on one line of characters, spaces left out."""
+
+import os
+from bisect import bisect_right
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+from pipeline import Mention, Sentence, SpangraphError
+from pipeline.for_trainer import Passage, Reader, WordSplitter, guided_sentences, log, squeezed
+from trainer.scoring.intervals import interval, paired, resampled_f1
+from trainer.scoring.scores import score
+
+_QUOTED = 30
+
+
+def _misfit(gold: Sequence[Passage], predicted: Sequence[Passage], path: Path) -> SpangraphError:
+    texts = [[squeezed(passage.text) for passage in side] for side in (gold, predicted)]
+    position = len(os.path.commonprefix(["".join(side) for side in texts]))  # noqa: RUF071
+    found = []
+    for side, own in zip((gold, predicted), texts, strict=True):
+        passage = bisect_right(list(accumulate(map(len, own))), position)
+        quoted = "".join(own)[position : position + _QUOTED]
+        found.append(f"{side[passage].place} has {quoted!r}" if passage < len(side) else "there is no more")
+    return SpangraphError(
+        f"{path} is not of the gold text. In the gold, {found[0]}; in the predictions, {found[1]}. "
+        "Predict on the very same texts; only spacing and the order of whole texts may differ."
+    )
+
+
+def _in_gold_order(gold: Sequence[Passage], predicted: Sequence[Passage], path: Path) -> Sequence[Passage]:
+    wanted, given = ([squeezed(passage.text) for passage in side] for side in (gold, predicted))
+    if "".join(wanted) == "".join(given):
+        return predicted
+    if sorted(filter(None, wanted)) != sorted(filter(None, given)):
+        raise _misfit(gold, predicted, path)
+    by_text: dict[str, deque[Passage]] = defaultdict(deque)
+    for text, passage in zip(given, predicted, strict=True):
+        by_text[text].append(passage)
+    return [by_text[text].popleft() for text in wanted if text]
+
+
+def _lay_out(sentences: Sequence[Sentence]) -> tuple[list[int], list[Mention]]:
+    """Where each sentence starts on the line, and the mentions there."""
+    starts, mentions, position = [], [], 0
+    for sentence in sentences:
+        edges = list(accumulate((len(squeezed(word)) for word in sentence.words), initial=position))
+        mentions += [Mention(edges[start], edges[end], type_) for start, end, type_ in sentence.mentions]
+        starts.append(position)
+        position = edges[-1]
+    return starts, mentions
+
+
+def _by_sentence(mentions: Sequence[Mention], starts: Sequence[int]) -> list[list[Mention]]:
+    groups: list[list[Mention]] = [[] for _ in starts]
+    for mention in mentions:
+        groups[bisect_right(starts, mention.start) - 1].append(mention)
+    return groups
+
+
+def _read_predictions(path: Path, options: dict[str, Any]) -> list[Passage]:
+    with Reader(**options) as reader:
+        return reader.passages(reader.find(path), "predictions", vote=False)
+
+
+def compare(gold: Path, predictions: Sequence[Path], *, format: str | None, **options: Any) -> dict[str, Any]:
+    """The first system's scores; of two, also `second` and `difference`. `format` is the gold's."""
+    with Reader(format=format, **options) as reader:
+        passages = reader.passages(reader.find(gold), "the gold")
+    sentences = guided_sentences(passages, WordSplitter())
+    starts, mentions = _lay_out(sentences)
+    wanted, docs = _by_sentence(mentions, starts), [sentence.doc for sentence in sentences]
+    results: list[dict[str, Any]] = []
+    resampled = []
+    for path in predictions:
+        try:
+            predicted = _read_predictions(path, options | {"encoding": None})  # UTF-8, whatever the gold is
+        except SpangraphError:
+            predicted = _read_predictions(path, options)
+        ordered = _in_gold_order(passages, predicted, path)
+        found = _by_sentence(_lay_out(guided_sentences(ordered, WordSplitter()))[1], starts)
+        if unknown := {m.type for own in found for m in own} - {mention.type for mention in mentions}:
+            log.warning(
+                "Types in %s but not in the gold; rename them with --types: %s", path, sorted(unknown)
+            )
+        resampled.append(resampled_f1(wanted, found, docs))
+        results.append(score(wanted, found) | {"f1_interval": interval(resampled[-1])})
+    if len(results) == 1:
+        return results[0]
+    difference = {"f1": results[1]["f1"] - results[0]["f1"]} | paired(*resampled)
+    return results[0] | {"second": results[1], "difference": difference}

@@ -1,0 +1,1 @@
+"""A model and texts → mentions, their evidence and their scores."""

@@ -1,0 +1,83 @@
+"""Scoring a model on labelled sentences."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pipeline import Mention, Sentence
+from pipeline.for_trainer import (
+    OUT_OF_REACH,
+    EntityGraph,
+    Paths,
+    StoredIndex,
+    blind_sentences,
+    content_hash,
+    log,
+    out_of_reach,
+    overlapping_pairs,
+    read_passages,
+    warn_with_places,
+)
+from trainer.data.batches import BatchMaker
+from trainer.folder.record import GRAPH, ModelRecord, open_training_index
+from trainer.model.classifier import SpanClassifier
+from trainer.model.decoding import decode
+from trainer.scoring.analysis import analyse
+from trainer.scoring.intervals import interval, resampled_f1
+from trainer.scoring.scores import score
+from trainer.settings import Decoding
+from trainer.tagging.candidates import find_candidates
+
+
+def warn_if_trained_on(sentences: Sequence[Sentence], graph: EntityGraph) -> None:
+    seen = [
+        sentence.place or f"sentence {number}"
+        for number, sentence in enumerate(sentences, start=1)
+        if sentence.words and content_hash(sentence.words) in graph.sentence_hashes
+    ]
+    if seen:
+        warn_with_places(
+            f"Sentences that the model was trained on, of {len(sentences):,}, which flatter its score", seen
+        )
+
+
+def read_labelled(paths: Paths, graph: EntityGraph, **options: Any) -> list[Sentence]:
+    """Split as the model of `graph` splits raw text."""
+    sentences = blind_sentences(read_passages(paths, **options), graph.word_splitter)
+    if places := out_of_reach(sentences):
+        warn_with_places(OUT_OF_REACH.format("the data"), places)
+    warn_if_trained_on(sentences, graph)
+    return sentences
+
+
+def read_split(model: Path, split: str, index: Path | None) -> list[Sentence]:
+    """Of the index that `model` was trained on, unless another is given."""
+    sentences = (StoredIndex.open(index) if index else open_training_index(model)).read_split(split)
+    if index or ModelRecord.read(model).edits:  # else build-index has said what the splits share
+        warn_if_trained_on(sentences, EntityGraph.open(model / GRAPH))
+    return sentences
+
+
+def evaluate_model(
+    model: SpanClassifier,
+    maker: BatchMaker,
+    sentences: Sequence[Sentence],
+    decoding: Decoding,
+    threshold: float | None,
+) -> tuple[dict[str, Any], list[list[Mention]]]:
+    """The scores, and the mentions found in each sentence."""
+    gold = [sentence.labels for sentence in sentences]
+    if unknown := sorted({label.type for labels in gold for label in labels} - set(maker.graph.types)):
+        log.warning("Types that the model does not know, which count as missed: %s", ", ".join(unknown))
+    candidates, _ = find_candidates(model, maker, [sentence.words for sentence in sentences], threshold)
+    raw = [[Mention(*candidate[:3]) for candidate in own] for own in candidates]
+    found = [[Mention(*candidate[:3]) for candidate in decode(own, decoding)] for own in candidates]
+    entities = maker.graph.entities.select(["tokens", "type", "mentions"]).to_pylist()
+    frequencies = {(tuple(entity["tokens"]), entity["type"]): entity["mentions"] for entity in entities}
+    scores = (
+        score(gold, found)
+        | {"f1_interval": interval(resampled_f1(gold, found, [sentence.doc for sentence in sentences]))}
+        | analyse(sentences, found, frequencies, maker.max_width)
+        | {"overlaps": sum(1 for mentions in raw for _ in overlapping_pairs(mentions))}
+    )
+    return scores, found

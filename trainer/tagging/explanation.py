@@ -1,0 +1,133 @@
+"""Why a model scored a span as it did, in the model's own numbers."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pipeline.for_trainer import EntityGraph
+from trainer.data.batches import BatchMaker
+from trainer.data.neighborhoods import IS_EXACT, IS_FURTHER, LOG_WEIGHT, Neighborhoods
+from trainer.devices import to_device
+from trainer.model.classifier import SpanClassifier
+from trainer.tagging.candidates import placed_batches
+
+Span = tuple[int, int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Neighbor:
+    """A training entity that a span attended to."""
+
+    text: str
+    type: str
+    attention: float  # a span's add up to 1
+    weight: float  # of the edge
+    kind: str  # "exact"; "lexical"; or "further", where the edge is from another neighbor
+    mentions: int
+    listed: bool
+    example: str | None  # a sentence that it came from, if the model holds any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
+    """`start` and `end` count as in a prediction. `type` is the likeliest, `predicted` or not."""
+
+    start: int
+    end: int
+    type: str
+    text: str
+    score: float
+    score_without_graph: float
+    no_entity_score: float
+    correction: float  # the part of `score` that comes from similar spans in sentences given to `add`
+    predicted: bool
+    neighbors: list[Neighbor]  # the most attended first
+
+
+class Attended(NamedTuple):
+    entity: int
+    attention: float
+    weight: float
+    kind: str
+
+
+class Evidence(NamedTuple):
+    type: str
+    score: float
+    score_without_graph: float
+    no_entity_score: float
+    correction: float
+    attended: list[Attended]
+
+
+def _attended(
+    neighborhoods: Neighborhoods | None, gamma: Tensor | None, rows: np.ndarray
+) -> list[list[Attended]]:
+    if neighborhoods is None or gamma is None:
+        return [[] for _ in rows]
+    spans, features = neighborhoods.linked[neighborhoods.owners].numpy(), neighborhoods.features
+    kinds = np.select(
+        [features[:, column].bool() for column in (IS_EXACT, IS_FURTHER)], ["exact", "further"], "lexical"
+    )
+    columns = (
+        neighborhoods.entities,
+        gamma.cpu(),
+        features[:, LOG_WEIGHT].expm1(),
+        kinds,
+    )
+    found = []
+    for first, stop in zip(np.searchsorted(spans, rows), np.searchsorted(spans, rows, "right"), strict=True):
+        edges = map(Attended, *(column[first:stop].tolist() for column in columns))
+        found.append(sorted(edges, key=lambda edge: -edge.attention))
+    return found
+
+
+@torch.inference_mode()
+def gather_evidence(
+    model: SpanClassifier,
+    maker: BatchMaker,
+    sentences: Sequence[Sequence[str]],
+    wanted: Sequence[Collection[Span]],
+) -> list[dict[Span, Evidence]]:
+    """For the `wanted` spans of each sentence, but for those that are too wide to be scored."""
+    model.eval()
+    found: list[dict[Span, Evidence]] = [{} for _ in sentences]
+    for placed in placed_batches(maker, sentences, model.device):
+        logits, gamma = model.explain(to_device(placed.batch, model.device))
+        places = list(zip(*(column.tolist() for column in placed[1:]), strict=True))
+        rows = np.array(
+            [row for row, (i, *span, owned) in enumerate(places) if owned and tuple(span) in wanted[i]],
+            np.int64,
+        )
+        probabilities = (own.cpu()[rows].softmax(dim=1).tolist() for own in logits)
+        attended = _attended(placed.batch.neighborhoods, gamma, rows)
+        for row, scores, uncorrected, plain, edges in zip(rows, *probabilities, attended, strict=True):
+            sentence, start, end, _ = places[row]
+            best = 1 + int(np.argmax(scores[1:]))
+            found[sentence][start, end] = Evidence(
+                maker.graph.types[best - 1],
+                scores[best],
+                plain[best],
+                scores[0],
+                scores[best] - uncorrected[best],
+                edges,
+            )
+    return found
+
+
+def describe_neighbors(graph: EntityGraph, attended: Iterable[Attended]) -> list[Neighbor]:
+    edges = list(attended)
+    return [
+        Neighbor(
+            **{key: entity[key] for key in ("text", "type", "mentions", "listed")},
+            attention=round(edge.attention, 6),
+            weight=round(edge.weight, 6),
+            kind=edge.kind,
+            example=entity["example"] and entity["example"].sentence,
+        )
+        for edge, entity in zip(edges, graph.describe([edge.entity for edge in edges]), strict=True)
+    ]

@@ -1,0 +1,40 @@
+"""What `Tagger.predict` returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pipeline.for_trainer import json_line
+from trainer.tagging.notebook import draw_mentions
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoredMention:
+    """`start` and `end` count characters if the input was a text, and words if it was a list of words."""
+
+    start: int
+    end: int
+    type: str
+    text: str
+    score: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prediction:
+    """One input, as its `text` or its `tokens`, and the `entities` found in it."""
+
+    text: str | None = None
+    tokens: list[str] | None = None
+    entities: list[ScoredMention]
+    # The probability of the likeliest answer, for the span where that is lowest.
+    certainty: float = field(default=1.0, compare=False)
+
+    def as_record(self) -> dict[str, Any]:
+        """In the project's JSON Lines."""
+        content = {"tokens": self.tokens} if self.text is None else {"text": self.text}
+        return content | {"entities": [vars(mention).copy() for mention in self.entities]}
+
+    def to_json(self) -> str:
+        return json_line(self.as_record())
+
+    def _repr_html_(self) -> str:
+        return draw_mentions(self.text or self.tokens or "", self.entities)

@@ -1,0 +1,142 @@
+"""A trained model, ready to tag text."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, get_args
+
+from pipeline import Sentence, SpangraphError
+from pipeline.for_trainer import (
+    TypeNames,
+    log,
+)
+from trainer.data.batches import BatchMaker
+from trainer.folder.hub import locate_model
+from trainer.folder.parts import load_for_tagging
+from trainer.model import decoding
+from trainer.model.classifier import SpanClassifier
+from trainer.model.decoding import ScoredSpan
+from trainer.settings import Decoding
+from trainer.tagging.candidates import find_candidates
+from trainer.tagging.evaluation import evaluate_model, read_labelled
+from trainer.tagging.explanation import Explanation, describe_neighbors, gather_evidence
+from trainer.tagging.prediction import Prediction, ScoredMention
+from trainer.tagging.texts import Text, split_text
+
+
+class Tagger:
+    """Get one from `Tagger.load` or `train`."""
+
+    def __init__(self, model: SpanClassifier, maker: BatchMaker, decoding: Decoding) -> None:
+        self._model, self._maker, self._decoding = model, maker, decoding
+
+    @classmethod
+    def load(cls, model: str | Path, *, device: str | None = None) -> "Tagger":
+        """Open a folder that `train`, `add` or `export` wrote, by its path or its Hugging Face Hub id."""
+        record, classifier, maker = load_for_tagging(locate_model(model), device)
+        return cls(classifier, maker, record.decoding)
+
+    @property
+    def types(self) -> list[str]:
+        return list(self._maker.graph.types)
+
+    def predict(
+        self,
+        texts: Iterable[str | Sequence[str]],
+        *,
+        decode: Decoding | None = None,
+        threshold: float | None = None,
+    ) -> list[Prediction]:
+        """One prediction for each of `texts`, in order. Each is a raw text, or the words of one sentence.
+
+        A span is kept if its best type is likelier than no entity or, given a `threshold`, has at least that
+        probability. `decode` is "nested", "flat" or "raw"; the default follows the training data.
+        """
+        if isinstance(texts, str):
+            raise SpangraphError("predict takes a list of texts. For one text, call predict([text]).")
+        split = [
+            split_text(text, self._maker.graph.word_splitter, f"Input {n}") for n, text in enumerate(texts)
+        ]
+        sentences = [words for text in split for words in text.sentences]
+        candidates, certainties = find_candidates(self._model, self._maker, sentences, threshold)
+        results = zip(self._decode(candidates, decode), certainties, strict=True)
+        return [_prediction(text, list(islice(results, len(text.sentences)))) for text in split]
+
+    def explain(
+        self,
+        text: str | Sequence[str],
+        *,
+        spans: Iterable[str | tuple[int, int]] = (),
+        decode: Decoding | None = None,
+        threshold: float | None = None,
+    ) -> list[Explanation]:
+        """The evidence for each entity that `predict` finds in one text, and for any other `spans`.
+
+        Give a span by its start and end, or by its text, which stands for each place where it occurs.
+        """
+        model, maker = self._model, self._maker
+        split = split_text(text, maker.graph.word_splitter, "The text")
+        candidates, _ = find_candidates(model, maker, split.sentences, threshold)
+        predicted = [{candidate[:2] for candidate in own} for own in self._decode(candidates, decode)]
+        wanted = [set(own) for own in predicted]
+        for span in [spans] if isinstance(spans, str) else spans:
+            for sentence, first, stop in split.find(span, maker.max_width):
+                wanted[sentence].add((first, stop))
+        return [
+            Explanation(
+                **split.place(sentence, *span),
+                type=evidence.type,
+                score=round(evidence.score, 6),
+                score_without_graph=round(evidence.score_without_graph, 6),
+                no_entity_score=round(evidence.no_entity_score, 6),
+                correction=round(evidence.correction, 6),
+                predicted=span in predicted[sentence],
+                neighbors=describe_neighbors(maker.graph, evidence.attended),
+            )
+            for sentence, found in enumerate(gather_evidence(model, maker, split.sentences, wanted))
+            for span, evidence in sorted(found.items(), key=lambda item: (item[0][0], -item[0][1]))
+        ]
+
+    def evaluate(
+        self,
+        data: Iterable[Sentence] | str | Path | Iterable[str | Path],
+        *,
+        decode: Decoding | None = None,
+        threshold: float | None = None,
+        format: str | None = None,
+        encoding: str | None = None,
+        types: TypeNames | None = None,
+    ) -> dict[str, Any]:
+        """Exact-match micro `precision`, `recall` and `f1` from 0 to 100, with breakdowns of them.
+
+        `data` is sentences, or paths to read as `read_corpus` does and to split as `predict` does.
+        """
+        given: list[Any] = [data] if isinstance(data, str | Path) else list(data)
+        if not given:
+            raise SpangraphError("There is nothing to score. Give labelled sentences, or their paths.")
+        if any(isinstance(item, str | Path) for item in given):
+            given = read_labelled(given, self._maker.graph, format=format, encoding=encoding, types=types)
+        scores, _ = evaluate_model(self._model, self._maker, given, self._chosen(decode), threshold)
+        if not scores["predicted"]:
+            log.warning("The model finds no mention in these sentences.")
+        return scores
+
+    def _chosen(self, decode: Decoding | None) -> Decoding:
+        if decode not in (None, *get_args(Decoding)):
+            raise SpangraphError(f"decode is {decode!r}. Give one of {', '.join(get_args(Decoding))}.")
+        return decode or self._decoding
+
+    def _decode(self, candidates: list[list[ScoredSpan]], decode: Decoding | None) -> list[list[ScoredSpan]]:
+        chosen = self._chosen(decode)
+        return [decoding.decode(found, chosen) for found in candidates]
+
+
+def _prediction(text: Text, results: list[tuple[list[ScoredSpan], float]]) -> Prediction:
+    mentions = [
+        ScoredMention(**text.place(sentence, first, stop), type=type_, score=round(probability, 6))
+        for sentence, (candidates, _) in enumerate(results)
+        for first, stop, type_, probability in candidates
+    ]
+    given: dict[str, Any] = {"text" if isinstance(text.content, str) else "tokens": text.content}
+    certainty = min((own for _, own in results), default=1.0)
+    return Prediction(**given, entities=mentions, certainty=round(certainty, 6))

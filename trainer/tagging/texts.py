@@ -1,0 +1,71 @@
+"""One input of a tagger, split into sentences, with the way back to its own offsets."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from pipeline import SpangraphError
+from pipeline.for_trainer import Offsets, WordSplitter, check_length, check_text, composed
+
+
+class Text(NamedTuple):
+    content: str | list[str]
+    sentences: list[list[str]]
+    offsets: list[Offsets]  # of each word of each sentence, in the units of `content`
+
+    def place(self, sentence: int, first: int, stop: int) -> dict[str, Any]:
+        """The `start`, `end` and `text` of some words."""
+        start, end = self.offsets[sentence][first][0], self.offsets[sentence][stop - 1][1]
+        part = self.content[start:end]
+        return {"start": start, "end": end, "text": part if isinstance(part, str) else " ".join(part)}
+
+    def find(self, span: str | tuple[int, int], max_width: int) -> list[tuple[int, int, int]]:
+        """The sentence and words of a span given by its offsets, or of each place where its text stands."""
+        if not isinstance(span, str) and not (isinstance(span, Sequence) and len(span) == 2):
+            raise SpangraphError(
+                f"{span!r} is no span. Give spans a list of texts, or of (start, end) pairs."
+            )
+        starts = {word[0]: (i, n) for i, own in enumerate(self.offsets) for n, word in enumerate(own)}
+        ends = {word[1]: (i, n + 1) for i, own in enumerate(self.offsets) for n, word in enumerate(own)}
+        pairs = self._occurrences(span) if isinstance(span, str) else [span]
+        whole = [
+            (starts[start], ends[end])
+            for start, end in pairs
+            if start < end and start in starts and end in ends
+        ]
+        found = [(one[0], one[1], other[1]) for one, other in whole if one[0] == other[0]]
+        if found and all(stop - first <= max_width for _, first, stop in found):
+            return found
+        if not pairs:
+            raise SpangraphError(f"{span!r} is not in the text. Copy it from there.")
+        why = (
+            f"is wider than the model's {max_width} words"
+            if found
+            else "crosses the end of a sentence"
+            if whole
+            else "does not start and end at the edges of words"
+        )
+        raise SpangraphError(f"{span!r} {why}, so the model never scores it. Ask about another span.")
+
+    def _occurrences(self, text: str) -> list[tuple[int, int]]:
+        if isinstance(self.content, str):
+            pattern = r"\s+".join(map(re.escape, text.split()))
+            return [match.span(1) for match in re.finditer(f"(?=({pattern}))", self.content)]
+        words = text.split()
+        return [
+            (n, n + len(words)) for n in range(len(self.content)) if self.content[n : n + len(words)] == words
+        ]
+
+
+def split_text(text: str | Sequence[str], splitter: WordSplitter, name: str) -> Text:
+    if isinstance(text, str):
+        check_length(text, name)
+        check_text(text, name)
+        offsets = splitter.sentences(text)
+        return Text(text, [composed(text[start:end] for start, end in own) for own in offsets], offsets)
+    words = list(text) if isinstance(text, Iterable) and not isinstance(text, Mapping) else None
+    if words is None or not all(isinstance(word, str) for word in words):
+        raise SpangraphError(f"{name} is {text!r:.80}. Give a string, or a list of strings.")
+    check_length(words, name)
+    check_text(" ".join(words), name)
+    return Text(words, [composed(words)], [[(word, word + 1) for word in range(len(words))]])

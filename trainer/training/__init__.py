@@ -1,0 +1,1 @@
+"""An index → a model folder."""

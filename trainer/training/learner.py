@@ -1,0 +1,79 @@
+"""One step: a batch, in however many passes and processes → one update of the weights.
+
+Nothing here reads a value back from the device, so a GPU's queue never runs dry.
+"""
+
+from contextlib import nullcontext
+
+import torch
+from torch import Tensor, nn
+
+from trainer.data.training_set import Totals, TrainingBatch
+from trainer.devices import to_device
+from trainer.model.classifier import SpanClassifier
+from trainer.settings import Settings
+from trainer.training.optimization import make_optimizer, set_learning_rates
+from trainer.training.steps import Step
+from trainer.training.team import Team
+
+_MAX_GRADIENT_NORM = 1.0
+
+
+class _Loss(nn.Module):
+    """DistributedDataParallel watches only a module's `forward`."""
+
+    def __init__(self, model: SpanClassifier) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, batch: TrainingBatch, totals: Totals) -> Tensor:
+        return self.model.loss(batch, totals)
+
+
+class Learner:
+    def __init__(self, model: SpanClassifier, settings: Settings, team: Team) -> None:
+        self._model, self._settings, self._team = model, settings, team
+        if settings.gradient_checkpointing and not settings.frozen:
+            model.encoder.recompute_in_backward()
+        self._loss = team.synchronized(_Loss(model))
+        self.optimizer = make_optimizer(model, settings)
+        self.scaler = torch.GradScaler(team.device.type, enabled=settings.precision == "fp16")
+
+    def _totals(self, step: Step) -> Totals:
+        counts = torch.zeros(
+            1 + (len(self._model.graph.states) if self._model.graph else 0), dtype=torch.int32
+        )
+        own = counts.numpy()
+        for batch in [] if step.is_idle else step.passes:
+            own[0] += len(batch.learned)
+            if batch.entities:
+                own[1 + batch.entities.wanted] += 1
+        self._team.total(counts)
+        return Totals(int(own[0]), own[1:])
+
+    def accumulate(self, step: Step) -> Tensor:
+        """Leave the whole batch's gradient on the weights. Returns this process's part of the loss."""
+        self._model.train()
+        self.optimizer.zero_grad()
+        torch.manual_seed(step.seed)
+        totals, losses = self._totals(step), []
+        for batch in step.passes:
+            is_shared = batch is step.passes[-1] or not isinstance(
+                self._loss, nn.parallel.DistributedDataParallel
+            )
+            with nullcontext() if is_shared else self._loss.no_sync():  # type: ignore[operator]
+                loss = self._loss(to_device(batch, self._team.device), totals) * (not step.is_idle)
+                self.scaler.scale(loss * self._team.size).backward()  # the processes' mean is then their sum
+            losses.append(loss.detach())
+        return torch.stack(losses).sum()
+
+    def learn(self, step: Step, number: int, n_steps: int) -> Tensor:
+        """Returns this process's part of the loss, which is not finite if a gradient was not."""
+        loss = self.accumulate(step)
+        self.scaler.unscale_(self.optimizer)
+        foreach = self._team.device.type != "mps"  # which lacks it
+        norm = nn.utils.clip_grad_norm_(self._model.parameters(), _MAX_GRADIENT_NORM, foreach=foreach)
+        set_learning_rates(self.optimizer, number, n_steps, self._settings)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        return loss if self.scaler.is_enabled() else loss + 0 * norm  # the scaler skips a step that overflows

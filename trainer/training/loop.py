@@ -1,0 +1,197 @@
+"""The training loop: steps, dev scores, checkpoints."""
+
+import json
+import math
+import signal
+import statistics
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pipeline import Sentence, SpangraphError
+from pipeline.for_trainer import EntityGraph, StoredIndex, log, progress, staged_file
+from trainer.data.batches import BatchMaker
+from trainer.data.training_set import TrainingSet
+from trainer.folder.card import write_card
+from trainer.folder.record import CHECKPOINT, GRAPH, METRICS, WEIGHTS, ModelRecord
+from trainer.folder.tensors import write_tensors
+from trainer.model.classifier import SpanClassifier
+from trainer.model.entity_table import refresh_states, refresh_vectors
+from trainer.model.frozen import cache_vectors
+from trainer.tagging.evaluation import evaluate_model
+from trainer.training.checkpoints import RunState, load_checkpoint, save_checkpoint
+from trainer.training.interruption import Interrupted, held_signals
+from trainer.training.learner import Learner
+from trainer.training.steps import Step, StepMaker, plan_epochs
+from trainer.training.team import Team
+
+_ENOUGH_DEV_MENTIONS = 1000
+_TRIED_SENTENCES = 200  # without a dev split, to see whether the model finds anything
+_MOST_UNREAD_LOSSES = 50  # reading one waits for the device
+
+
+class Run:
+    """One model's training, in `folder`, from its checkpoint if it has one."""
+
+    def __init__(
+        self,
+        *,
+        folder: Path,
+        record: ModelRecord,
+        index: StoredIndex,
+        model: SpanClassifier,
+        maker: BatchMaker,
+        team: Team,
+    ) -> None:
+        self._folder, self._record, self._model, self._maker = folder, record, model, maker
+        self._settings, self._team = record.settings, team
+        self._data = TrainingSet(index, maker)
+        self._dev = index.read_split("dev") if "dev" in index.splits and team.is_leader else None
+        self._plan = plan_epochs(self._data, self._settings)
+        self._n_steps = sum(map(len, self._plan))
+        self._learner = Learner(model, self._settings, team)
+        self._state = RunState()
+        self._losses: list[torch.Tensor] = []
+        self._saved_at = self._ticked_at = time.monotonic()
+
+    def run(self) -> None:
+        resumes = self._team.any(self._team.is_leader and (self._folder / CHECKPOINT).exists())
+        if resumes:
+            self._state = load_checkpoint(self._folder, self._model, self._learner.optimizer)
+            self._learner.scaler.load_state_dict(self._state.scaler)
+            log.info("Resuming after step %d of %d.", self._state.step, self._n_steps)
+        else:
+            log.info("Training for %d epochs, %d steps in all.", len(self._plan), self._n_steps)
+        typical = statistics.median(map(len, self._plan[0]))
+        if self._team.size > 1 and typical < 2 * self._team.size:
+            log.warning(
+                f"A batch has about {typical:.0f} sentences, too few for {self._team.size} processes. "
+                "Raise batch_pieces."
+            )
+        if self._settings.frozen:
+            entities = self._maker.entity_words if self._model.graph else []
+            scored = [*entities, *(sentence.words for sentence in self._dev or [])]
+            training = [sentence.words for sentence in self._data.sentences]
+            cache_vectors(self._model, self._maker, training=training, scored=scored)
+        if not resumes:
+            refresh_vectors(self._model, self._maker)
+        self._first_step, self._started_at = self._state.step, time.monotonic()
+        with held_signals() as signals:
+            for epoch in range(len(self._state.epochs), len(self._plan)):
+                self._train_epoch(epoch, signals)
+                # Saved first, so that a crash below repeats only the scoring, of the very same weights.
+                self._save(signals)
+                refresh_vectors(self._model, self._maker)
+                if self._team.is_leader:
+                    self._score_epoch(epoch)
+            if self._team.is_leader:
+                self._finish()
+        # This also keeps the others until the folder is finished.
+        if self._team.any(bool(signals)):
+            raise Interrupted(
+                signals[0] if signals else signal.SIGTERM, "Stopped, as training had just ended."
+            )
+
+    def _train_epoch(self, epoch: int, signals: list[int]) -> None:
+        done = self._state.step
+        left = self._plan[epoch][done - sum(map(len, self._plan[:epoch])) :]
+        with (
+            closing(StepMaker(self._data, self._settings, self._team).ahead(done, left)) as steps,
+            progress(f"Epoch {epoch + 1}/{len(self._plan)}", self._n_steps, done) as advance,
+        ):
+            for step in steps:
+                self._save_if_due(signals)
+                self._step(step)
+                advance(1)
+
+    def _tick(self) -> None:
+        now = time.monotonic()
+        self._state.seconds += now - self._ticked_at
+        self._ticked_at = now
+
+    def _time_left(self) -> str:
+        per_step = (time.monotonic() - self._started_at) / max(1, self._state.step - self._first_step)
+        minutes = per_step * (self._n_steps - self._state.step) / 60
+        return f"about {minutes:.0f} min left" if minutes >= 1 else "under a minute left"
+
+    def _save(self, signals: list[int]) -> None:
+        self._read_losses()
+        self._tick()
+        if self._team.is_leader:
+            self._state.scaler = self._learner.scaler.state_dict()
+            save_checkpoint(self._folder, self._model, self._learner.optimizer, self._state)
+        self._saved_at = time.monotonic()
+        if self._team.any(bool(signals)):
+            where = f"step {self._state.step} of {self._n_steps}"
+            raise Interrupted(
+                signals[0] if signals else signal.SIGTERM,
+                f"Stopped after {where}. Go on with the same command and --resume.",
+            )
+
+    def _save_if_due(self, signals: list[int]) -> None:
+        is_due = time.monotonic() - self._saved_at >= 60 * self._settings.checkpoint_minutes
+        if self._team.any(bool(signals) or is_due):
+            self._save(signals)
+            log.info("Checkpoint at step %d of %d, %s.", self._state.step, self._n_steps, self._time_left())
+
+    def _step(self, step: Step) -> None:
+        self._losses.append(self._learner.learn(step, self._state.step, self._n_steps))
+        self._state.step += 1
+        if len(self._losses) == _MOST_UNREAD_LOSSES:
+            self._read_losses()
+
+    def _read_losses(self) -> None:
+        """Every save comes after this, so weights that are not finite never reach the disk."""
+        losses = self._team.total(torch.stack(self._losses)).tolist() if self._losses else []
+        self._losses = []
+        for number, loss in enumerate(losses, start=self._state.step - len(losses) + 1):
+            if not math.isfinite(loss):
+                raise SpangraphError(
+                    f"The loss is not finite at step {number}. What {self._folder} held is kept. "
+                    "Train into another --out, with a lower learning_rate or encoder_learning_rate."
+                )
+            self._state.epoch_loss += loss
+
+    def _score(self, sentences: Sequence[Sentence]) -> dict[str, Any]:
+        return evaluate_model(self._model, self._maker, sentences, self._record.decoding, None)[0]
+
+    def _score_epoch(self, epoch: int) -> None:
+        model, state = self._model, self._state
+        refresh_states(model, self._maker)
+        dev = self._score(self._dev) if self._dev else None
+        self._tick()
+        loss, state.epoch_loss = state.epoch_loss / len(self._plan[epoch]), 0.0
+        metrics = {"epoch": epoch + 1, "step": state.step, "seconds": round(state.seconds, 1), "loss": loss}
+        state.epochs.append(metrics | {"dev": dev})
+        if state.best_epoch is state.epochs[-1]:
+            write_tensors(self._folder / WEIGHTS, model.state_dict())
+        with staged_file(self._folder / METRICS) as partial:
+            partial.write_text("".join(json.dumps(line) + "\n" for line in state.epochs))
+        scores = f", dev P {dev['precision']:.2f} R {dev['recall']:.2f} F1 {dev['f1']:.2f}" if dev else ""
+        left = f"; {self._time_left()}" if state.step < self._n_steps else ""
+        log.info("Epoch %d/%d: loss %.4f%s%s", epoch + 1, len(self._plan), loss, scores, left)
+
+    def _finish(self) -> None:
+        best = self._state.best_epoch
+        scores = best["dev"] or self._score(
+            [s for s in self._data.sentences if s.mentions][:_TRIED_SENTENCES]
+        )
+        record = replace(self._record, finished=True, best_epoch=best, finds_nothing=not scores["predicted"])
+        write_card(self._folder, record, EntityGraph.open(self._folder / GRAPH))
+        record.guarding(self._folder, WEIGHTS, METRICS).write(self._folder)
+        (self._folder / CHECKPOINT).unlink(missing_ok=True)
+        why = f"dev F1 {best['dev']['f1']:.2f}" if best["dev"] else "the last, as the index has no dev split"
+        log.info("Kept epoch %d (%s) in %s", best["epoch"], why, self._folder)
+        if record.finds_nothing:
+            log.warning("The model finds no mention at all. Train with more --epochs or more sentences.")
+        elif best["dev"] and best["dev"]["gold"] < _ENOUGH_DEV_MENTIONS:
+            low, high = best["dev"]["f1_interval"]
+            log.warning(
+                f"Dev has only {best['dev']['gold']:,} mentions, so its F1 is uncertain: the 95% interval is "
+                f"{low:.1f} to {high:.1f}, and choosing the best epoch on it flatters it too."
+            )

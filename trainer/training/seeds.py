@@ -1,0 +1,58 @@
+"""`train --seeds`: the same settings several times, for a mean and a deviation."""
+
+import json
+import statistics
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from pipeline import SpangraphError
+from pipeline.for_trainer import StoredIndex, log, staged_file
+from trainer.data.batches import VectorCache
+from trainer.folder.record import RECORD, ModelRecord
+from trainer.presets import fill_settings
+from trainer.settings import Settings
+from trainer.training.planning import FREE_ON_RESUME
+from trainer.training.start import train_folder
+
+
+def train_seeds(
+    *, index: StoredIndex, out: Path, n_seeds: int, flags: dict[str, Any], **options: Any
+) -> None:
+    """Train into `out`/seed-N, counting up from the first run's seed, and write `out`/summary.json."""
+    if "dev" not in index.splits:
+        raise SpangraphError(
+            f"--seeds compares dev scores, and {index.path} has no dev split. Build it with --dev."
+        )
+    if (out / RECORD).exists():
+        raise SpangraphError(f"{out} holds a single run. Choose another --out.")
+    first = fill_settings(Settings(), options["config"], flags).seed
+    if options["resume"] and flags.get("seed") is None:
+        first = min(
+            (ModelRecord.read(file.parent).settings.seed for file in out.glob(f"seed-*/{RECORD}")),
+            default=first,
+        )
+    runs, cache = {}, VectorCache()
+    for seed in range(first, first + n_seeds):
+        folder = out / f"seed-{seed}"
+        team = train_folder(index=index, out=folder, flags=flags | {"seed": seed}, cache=cache, **options)
+        record = ModelRecord.read(folder)
+        runs[seed] = (record.best_epoch or {})["dev"]
+        # So that seeds which a resume adds are like the first, but for what it may change.
+        given = fill_settings(record.settings, options["config"], {})
+        flags = asdict(record.settings) | {key: getattr(given, key) for key in FREE_ON_RESUME}
+    if not team.is_leader:
+        return
+    summary: dict[str, Any] = {"split": "dev", "seeds": list(runs)}
+    for key in ("precision", "recall", "f1"):
+        values = [scores[key] for scores in runs.values()]
+        summary[key] = {
+            "mean": statistics.mean(values),
+            "deviation": statistics.stdev(values),
+            "runs": values,
+        }
+        log.info(
+            "Dev %s over %d seeds: %.2f ± %.2f", key, n_seeds, summary[key]["mean"], summary[key]["deviation"]
+        )
+    with staged_file(out / "summary.json") as partial:
+        partial.write_text(json.dumps(summary, indent=2) + "\n")

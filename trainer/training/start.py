@@ -1,0 +1,228 @@
+"""`train`: settle the settings and the folder, then hand over to the loop."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pipeline import Index, SpangraphError
+from pipeline.for_trainer import (
+    EntityGraph,
+    StoredIndex,
+    clear_scratch,
+    is_vacant,
+    locked,
+    log,
+    overlapping_pairs,
+    staged_folder,
+)
+from trainer.data.batches import BatchMaker, VectorCache
+from trainer.devices import explaining_memory
+from trainer.folder.hub import locate_model
+from trainer.folder.parts import model_from_parts, rebuild_model, write_parts
+from trainer.folder.record import CHECKPOINT, GRAPH, RECORD, ModelRecord, path_from
+from trainer.model.assembly import fresh_model
+from trainer.model.classifier import SpanClassifier
+from trainer.settings import GraphMode, OverlapMode
+from trainer.tagging.tagger import Tagger
+from trainer.training.inheritance import inherit_model
+from trainer.training.loop import Run
+from trainer.training.planning import check_same_run, choose_settings, memory_mend, warn_of_misfits
+from trainer.training.team import Team, joined_team
+
+
+def _check_vacant(out: Path) -> None:
+    if is_vacant(out):
+        return
+    if not (out / RECORD).is_file():
+        raise SpangraphError(f"{out} exists and is not the folder of one run. Choose another --out.")
+    if ModelRecord.read(out).finished:
+        raise SpangraphError(f"{out} holds a finished model. Choose another --out, or delete it first.")
+    raise SpangraphError(
+        f"{out} holds an unfinished run. Go on with --resume, choose another --out, or delete it."
+    )
+
+
+def _start(
+    out: Path,
+    index: StoredIndex,
+    model: SpanClassifier,
+    maker: BatchMaker,
+    init_from: Path | None,
+    source_sentences: bool,
+) -> ModelRecord:
+    decoding = maker.settings.decode
+    if decoding == "auto":
+        pairs = (
+            pair for sentence in index.read_split("train") for pair in overlapping_pairs(sentence.mentions)
+        )
+        decoding = "nested" if any(one[:2] != other[:2] for one, other in pairs) else "flat"
+    with staged_folder(out, _check_vacant) as folder:
+        splits = index.manifest.counts["splits"]
+        record = ModelRecord(
+            settings=maker.settings,
+            decoding=decoding,
+            index_path=path_from(out, index.path),
+            index_fingerprint=index.manifest.fingerprint,
+            splits={
+                name: {key: own[key] for key in ("sentences", "mentions")} for name, own in splits.items()
+            },
+            init_from=path_from(out, init_from) if init_from else None,
+        ).guarding(folder, *write_parts(folder, model, maker, examples=source_sentences))
+        record.write(folder)
+    return record
+
+
+def default_out(index: StoredIndex) -> Path:
+    return Path("runs") / index.path.name
+
+
+def _prepare(
+    *,
+    index: StoredIndex,
+    out: Path,
+    resume: bool,
+    init_from: str | Path | None,
+    source_sentences: bool,
+    team: Team,
+    **choices: Any,
+) -> tuple[ModelRecord, SpanClassifier, BatchMaker] | None:
+    """Make the folder, or check it. None if its run has finished."""
+    record = ModelRecord.read(out) if resume and not is_vacant(out) else None
+    parent = locate_model(init_from) if init_from else None
+    if record and record.init_from:
+        parent = out / record.init_from
+    inherited = record.settings if record else None
+    if parent and not record:
+        inherited = replace(ModelRecord.read(parent).settings, precision="auto")
+    settings = choose_settings(index=index, inherited=inherited, device=team.device, **choices)
+    if not record:
+        _check_vacant(out)
+    else:
+        check_same_run(out, record, index, settings)
+        if not source_sentences and EntityGraph.open(out / GRAPH).has_examples:
+            raise SpangraphError(
+                f"{out} was started with its source sentences. Let it finish, then copy it without them: "
+                "spangraph add --no-source-sentences"
+            )
+        clear_scratch(out)
+        if record.finished:
+            (out / CHECKPOINT).unlink(missing_ok=True)
+            log.info("%s has already finished.", out)
+            return None
+        record = replace(record, settings=settings)
+        record.write(out)
+
+    how = "frozen" if settings.frozen else "fine-tuned"
+    where = team.device if team.size == 1 else f"{team.size} {team.device.type} processes"
+    log.info("Encoder %s, %s, on %s in %s.", settings.encoder, how, where, settings.precision)
+    warn_of_misfits(index, settings, choices["preset"])
+    if record:
+        record.check_files(out)
+    if record and (out / CHECKPOINT).exists():
+        model, maker = model_from_parts(out, settings)
+    elif parent:
+        model, maker = inherit_model(parent, index, settings)
+    else:
+        model, maker = fresh_model(index, settings)
+    source_sentences &= not parent or bool(record) or EntityGraph.open(parent / GRAPH).has_examples
+    return record or _start(out, index, model, maker, parent, source_sentences), model, maker
+
+
+def _follow(index: StoredIndex, out: Path) -> tuple[ModelRecord, SpanClassifier, BatchMaker]:
+    """The run that the leader prepared. Its weights come from the leader later."""
+    if not (out / RECORD).is_file():
+        raise SpangraphError(f"{out} is not on this machine. Give --out a folder that all machines share.")
+    record = ModelRecord.read(out)
+    check_same_run(out, record, index, record.settings)
+    return record, *rebuild_model(out, record)
+
+
+def train_folder(
+    *,
+    index: StoredIndex,
+    out: Path,
+    preset: str | None,
+    config: str | Path | None,
+    flags: Mapping[str, Any],
+    resume: bool,
+    device: str | None,
+    cache: VectorCache,
+    init_from: str | Path | None = None,
+    source_sentences: bool = True,
+) -> Team:
+    """Runs with the same frozen encoder can share one `cache`."""
+    with joined_team(device) as team, ExitStack() as stack:
+        prepared, has_failed = None, team.is_leader
+        try:
+            if team.is_leader:
+                stack.enter_context(locked(out))
+                prepared = _prepare(
+                    index=index,
+                    out=out,
+                    resume=resume,
+                    init_from=init_from,
+                    source_sentences=source_sentences,
+                    team=team,
+                    preset=preset,
+                    config=config,
+                    flags=flags,
+                )
+                has_failed = False
+        finally:
+            has_failed, has_work = team.any(has_failed), team.any(prepared is not None)
+        if has_failed:
+            raise SpangraphError("The first process could not start the run. Its message says why.")
+        if has_work:
+            record, model, maker = prepared or _follow(index, out)
+            if record.settings.frozen:
+                maker.cache = cache
+            with explaining_memory(memory_mend(record.settings, team.size)):
+                model.to(team.device)
+                Run(folder=out, record=record, index=index, model=model, maker=maker, team=team).run()
+    return team
+
+
+def train(
+    *,
+    index: Index | str | Path,
+    out: str | Path | None = None,
+    preset: str | None = None,
+    config: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    encoder: str | Path | None = None,
+    word_vectors: str | Path | None = None,
+    epochs: int | None = None,
+    seed: int | None = None,
+    graph: GraphMode | None = None,
+    overlap: OverlapMode | None = None,
+    init_from: str | Path | None = None,
+    source_sentences: bool = True,
+    resume: bool = False,
+    device: str | None = None,
+) -> Tagger:
+    """Train on an index, and return the epoch that scored best on dev.
+
+    The arguments are the options of `train`; `settings` takes what a `config` file does, and overrides it.
+    With `resume`, a run in `out` goes on with its own settings; a finished one is left as it is, and an
+    empty `out` starts a new one.
+    """
+    stored = StoredIndex.open(index.path if isinstance(index, Index) else index)
+    out = Path(out or default_out(stored))
+    named = {"encoder": encoder and str(encoder), "word_vectors": word_vectors and str(word_vectors)}
+    given = named | {"epochs": epochs, "seed": seed, "graph": graph, "overlap": overlap}
+    flags = {**(settings or {}), **{key: value for key, value in given.items() if value is not None}}
+    team = train_folder(
+        index=stored,
+        out=out,
+        preset=preset,
+        config=config,
+        flags=flags,
+        resume=resume,
+        device=device,
+        cache={},
+        init_from=init_from,
+        source_sentences=source_sentences,
+    )
+    return Tagger.load(out, device=str(team.device))

@@ -1,0 +1,66 @@
+"""The sentences of each step, and the batches of this process's passes over them, made ahead of time."""
+
+import math
+from collections.abc import Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import starmap
+from typing import NamedTuple
+
+import numpy as np
+
+from trainer.data.buckets import bucket, shuffled_buckets
+from trainer.data.training_set import TrainingBatch, TrainingSet
+from trainer.settings import Settings
+from trainer.training.team import Team
+
+_FEWEST_EPOCHS, _MOST_EPOCHS, _ENOUGH_STEPS = 3, 50, 500
+
+
+def plan_epochs(data: TrainingSet, settings: Settings) -> list[list[np.ndarray]]:
+    """The sentence ids of each batch of each epoch. With `epochs = 0`, a small corpus gets more epochs."""
+    enough = math.ceil(_ENOUGH_STEPS / len(bucket(data.n_pieces, settings.batch_pieces)))
+    n_epochs = settings.epochs or min(max(_FEWEST_EPOCHS, enough), _MOST_EPOCHS)
+    rng = np.random.default_rng(settings.seed)
+    return [
+        [data.ids[places] for places in shuffled_buckets(data.n_pieces, settings.batch_pieces, rng)]
+        for _ in range(n_epochs)
+    ]
+
+
+class Step(NamedTuple):
+    passes: list[TrainingBatch]
+    seed: int  # for dropout
+    is_idle: bool  # there were too few sentences to go round, so the one pass only keeps the team in step
+
+
+class StepMaker:
+    def __init__(self, data: TrainingSet, settings: Settings, team: Team) -> None:
+        self._data, self._settings, self._team = data, settings, team
+
+    def __call__(self, number: int, ids: np.ndarray) -> Step:
+        rng = np.random.default_rng([self._settings.seed, number, 1 + self._team.rank])
+        seed = int(rng.integers(2**63))
+        own = ids[self._team.rank :: self._team.size]
+        if not len(own):
+            return Step([self._data.batch(ids[:1], rng)], seed, is_idle=True)
+        n_passes = 1
+        if self._settings.pass_pieces:
+            longest = self._data.n_pieces[np.searchsorted(self._data.ids, own)].max()
+            n_passes = math.ceil(len(own) / max(1, self._settings.pass_pieces // longest))
+        return Step([self._data.batch(part, rng) for part in np.array_split(own, n_passes)], seed, False)
+
+    def ahead(self, first: int, plan: Iterable[np.ndarray]) -> Generator[Step, None, None]:
+        """The steps from the number `first` on. For a GPU, a thread makes each ahead of its use."""
+        if self._team.device.type == "cpu":
+            # The cores are busy anyway, and the thread's own OpenMP pool would slow a step by half.
+            yield from starmap(self, enumerate(plan, start=first))
+            return
+        with ThreadPoolExecutor(1) as thread:
+            ready = None
+            for number, ids in enumerate(plan, start=first):
+                coming = thread.submit(self, number, ids)
+                if ready:
+                    yield ready.result()
+                ready = coming
+            if ready:
+                yield ready.result()
