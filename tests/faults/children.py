@@ -1,0 +1,89 @@
+"""Commands in a process of their own, forked from one that has already imported everything."""
+
+import multiprocessing
+import os
+import resource
+import signal
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload(
+    [
+        "pipeline.index.building",
+        "trainer.commands.cli",
+        "trainer.editing.adding",
+        "trainer.editing.exporting",
+        "trainer.training.seeds",
+        "transformers.models.bert.modeling_bert",
+        "onnxruntime.quantization",
+        "onnxscript",
+        "pandas",
+        "tests.faults.children",
+    ]
+)
+_SPARE_BYTES, _SECONDS = 1500 << 20, 30
+
+
+class Ended(NamedTuple):
+    status: int
+    output: str
+
+
+def _signal_at_change(number, folder, signal_number):
+    """Just before the process makes, writes, renames or removes something in `folder` for the nth time."""
+    count = 0
+
+    def hook(event, arguments):
+        nonlocal count
+        is_write = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+        if is_write or event in ("os.mkdir", "os.rename", "os.remove", "os.rmdir"):
+            count += str(arguments[0]).startswith(str(folder))
+            if count == number:
+                count += 1
+                os.kill(os.getpid(), signal_number)
+
+    sys.addaudithook(hook)
+
+
+def _main(arguments, output, signal_at, capped):
+    from trainer.commands.cli import spangraph
+
+    with output.open("w") as stream:
+        os.dup2(stream.fileno(), 1)
+        os.dup2(stream.fileno(), 2)
+    if capped:
+        resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + _SPARE_BYTES,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (_SECONDS,) * 2)
+    if signal_at:
+        _signal_at_change(*signal_at)
+    spangraph.main(arguments)
+
+
+def start(arguments, output, *, signal_at=None, capped=False):
+    process = _CONTEXT.Process(target=_main, args=(list(map(str, arguments)), output, signal_at, capped))
+    process.start()
+    return process
+
+
+def _run(arguments, **options):
+    with tempfile.TemporaryDirectory() as folder:
+        process = start(arguments, output := Path(folder) / "output", **options)
+        process.join()
+        return Ended(process.exitcode, output.read_text())
+
+
+def is_killed(arguments, folder, at_change):
+    """False if the command came to its end first."""
+    ended = _run(arguments, signal_at=(at_change, folder, signal.SIGKILL))
+    assert ended.status in (0, -signal.SIGKILL), ended.output
+    return ended.status != 0
+
+
+def run_capped(*arguments):
+    """With a cap on memory and on processor time."""
+    return _run(arguments, capped=True)

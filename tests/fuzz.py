@@ -1,0 +1,143 @@
+"""`python -m tests.fuzz SECONDS [SEED]`: damaged samples through every reader. It is no part of CI.
+
+Prints one input for each place where anything but a `SpangraphError` is raised.
+"""
+
+import faulthandler
+import gzip
+import io
+import json
+import logging
+import random
+import struct
+import sys
+import tempfile
+import time
+import traceback
+import zipfile
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from benchmarks.spancat import write_docs
+from pipeline import Sentence, SpangraphError
+from pipeline.corpus.check import describe, read_to_check
+from pipeline.defaults import FORMATS
+from pipeline.for_trainer import Reader, json_line, read_additions, read_inputs, read_passages
+from tests.corpus import samples
+from trainer.data.word_vectors import read_word_vectors
+
+_MOST_SECONDS = 15  # for one input
+VALUES = [
+    None,
+    True,
+    0,
+    -1,
+    2,
+    10**20,
+    1.5,
+    float("nan"),
+    "",
+    " ",
+    "O",
+    "B-",
+    "²",
+    "\0",
+    [],
+    [[]],
+    [None],
+    {},
+]
+BYTES = [*(c.encode() for c in '\t\n\r |,;#"<>-_O0²٣\ufeff\u2028\x85'), b"\0", b"\xff", b"\n\n", b"9" * 5000]
+
+
+def seeds(folder):
+    """By file name."""
+    found = {f"{name}.txt": text.encode() for name, text in samples.TEXTS.items()}
+    for name in ("jsonl", "huggingface", "label-studio"):
+        pq.write_table(pa.Table.from_pylist([samples.RECORDS[name]] * 2), stream := io.BytesIO())
+        found[f"{name}.parquet"] = stream.getvalue()
+    for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
+        with zipfile.ZipFile(stream := io.BytesIO(), "w", method) as archive:
+            archive.writestr("a/b.ann", samples.ANN)
+            archive.writestr("a/b.txt", samples.TEXT)
+        found[f"{method}.zip"] = stream.getvalue()
+    sentence = Sentence(words=samples.WORDS, mentions=samples.MENTIONS)
+    (folder / "brat.txt").write_text(samples.TEXT)
+    return found | {
+        "brat.ann": samples.ANN.encode(),
+        "a.xml": b'<set><article><sentence><cons sem="G#DNA">a <cons sem="G#RNA">b</cons></cons></sentence>'
+        b"</article></set>",
+        "a.conll.gz": gzip.compress(samples.TEXTS["conll"].encode()),
+        "a.spacy": write_docs([sentence], folder / "seed").read_bytes(),
+        "terms.csv": b'text,type\nIL-2,PER\n"a, b",ORG\n',
+        "vectors.txt": b"2 2\na 1 2\nb 3 4\n",
+        "vectors.bin": b"1 2\na " + struct.pack("<2f", 1, 2) + b"\n",
+    }
+
+
+def changed_value(value, rng):
+    if not value or not isinstance(value, dict | list) or rng.random() < 0.15:
+        return rng.choice(VALUES)
+    value, key = value.copy(), rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
+    if rng.random() < 0.15:
+        del value[key]
+    else:
+        value[key] = changed_value(value[key], rng)
+    return value
+
+
+def damaged(content, rng):
+    if content.startswith(b"{") and rng.random() < 0.85:
+        changed = json.dumps(changed_value(json.loads(content), rng)).encode() + b"\n"
+        return rng.choice([changed, content + changed, changed + content])
+    for _ in range(rng.randint(1, 3)):
+        start, other = (rng.randrange(len(content) + 1) for _ in range(2))
+        new = rng.choice([b"", rng.choice(BYTES), rng.randbytes(1), content[other : other + 20]])
+        content = content[:start] + new + content[start + rng.choice([0, 1, 1, len(new), len(new), 9]) :]
+    return content
+
+
+def read(file, rng):
+    if file.stem == "vectors":
+        read_word_vectors(file, {"a"})
+    elif (way := rng.random()) < 0.5:
+        with Reader() as reader:
+            list(describe(read_to_check(reader, [file], "en"), None))
+    elif way < 0.7:
+        [json_line(p.as_record()).encode() for p in read_passages(file, format=rng.choice(FORMATS))]
+    elif way < 0.85:
+        list(read_inputs(file, whole=False, text_column=rng.choice([None, "text"]), encoding=None))
+    else:
+        read_additions(Reader(), file, ["PER", "ORG"])
+
+
+if __name__ == "__main__":
+    logging.disable()
+    rng, end = random.Random(int(sys.argv[2]) if sys.argv[2:] else 0), time.monotonic() + int(sys.argv[1])
+    kinds, n_inputs = set(), 0
+    with tempfile.TemporaryDirectory() as name:
+        originals = list(seeds(Path(name)).items())
+        while time.monotonic() < end:
+            file_name, content = rng.choice(originals)
+            (file := Path(name) / file_name).write_bytes(content := damaged(content, rng))
+            n_inputs += 1
+            faulthandler.dump_traceback_later(_MOST_SECONDS, exit=True)
+            try:
+                read(file, rng)
+            except SpangraphError:
+                pass
+            except Exception as error:
+                frames = traceback.extract_tb(error.__traceback__)
+                own = [
+                    frame
+                    for frame in frames
+                    if "/pipeline/" in frame.filename or "/trainer/" in frame.filename
+                ][-1]
+                if (kind := (type(error).__name__, Path(own.filename).name, own.lineno)) not in kinds:
+                    kinds.add(kind)
+                    print(*kind, f"{error!s:.100}", file_name, f"{content!r:.200}", sep=" | ", flush=True)
+    sys.exit(
+        f"{len(kinds)} kinds of failure in {n_inputs:,} inputs" if kinds else print(f"{n_inputs:,} inputs")
+    )
