@@ -1,10 +1,11 @@
-"""The largest input that is taken. Each is far above real use, and below it cost grows linearly."""
+"""The largest input that is taken. Each is far above real use."""
 
 TEXT_CHARACTERS = 10_000_000  # of one record; War and Peace has a third of that
 CHARACTERS_AT_ONCE = 250_000_000  # of one line, or of a file that cannot be read line by line
-SENTENCE_WORDS = 10_000  # of a labelled one, as training holds a whole sentence; GENIA's longest has 350
+SENTENCE_WORDS = 10_000  # of one to learn from, as a step holds it whole; GENIA's longest has 350
 NESTING_DEPTH = 64  # mentions over one word
 SPAN_WIDTH = 200  # the most that --max-width takes
 GRAM_ORDERS = 16  # the weights of --alpha
 # Text packs to about a tenth. A packed file may grow to the larger of these two.
 UNPACKED_RATIO, UNPACKED_BYTES = 200, 4_000_000
+UNPACKED_PARQUET_BYTES = 250_000_000  # in place of the second: a repeated cell is stored once

@@ -13,6 +13,7 @@ from pipeline.errors import SpangraphError
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _SWAP_SECONDS = 5
+_ASIDE = "being-replaced"
 
 
 def beside(path: Path, suffix: str) -> Path:
@@ -45,9 +46,12 @@ def _needing_room(path: Path) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
         # Arrow and the libraries written in Rust give only the text of an error number.
-        reason = next((text for text in map(os.strerror, _NO_ROOM) if text in str(error)), None)
-        if reason is None:
+        reason = next((text for text in map(os.strerror, _NO_ROOM) if text in str(cause)), None)
+        if reason is None or isinstance(cause, SpangraphError):
             raise
         raise SpangraphError(
             f"Could not write {path}: {reason}. What was there is kept. Make room, then run the same "
@@ -59,6 +63,8 @@ def _needing_room(path: Path) -> Iterator[None]:
 def locked(folder: Path, *, wait_seconds: float = 0) -> Iterator[None]:
     """Be the only writer of `folder`, which need not exist yet."""
     folder = folder.resolve()
+    if not folder.name:
+        raise SpangraphError(f"{folder} is the top of a disk. Give --out a new name inside it.")
     lock = FileLock(beside(folder, "lock"))  # it stays: two runs could each lock a file of that name
     try:
         with _needing_room(folder):
@@ -103,13 +109,13 @@ def staged_file(file: Path) -> Iterator[Path]:
 
 
 def _put_back(folder: Path) -> None:
-    if beside(folder, "old").exists() and not folder.exists():
-        beside(folder, "old").rename(folder)
+    if beside(folder, _ASIDE).exists() and not folder.exists():
+        beside(folder, _ASIDE).rename(folder)
 
 
 def recover_folder(folder: Path) -> None:
     """For a reader that comes between the two renames of `staged_folder`, or after a kill there."""
-    if not folder.exists() and beside(target := folder.resolve(), "old").exists():
+    if not folder.exists() and beside(target := folder.resolve(), _ASIDE).exists():
         with locked(target, wait_seconds=_SWAP_SECONDS):
             _put_back(target)
 
@@ -127,9 +133,10 @@ def staged_folder(folder: Path, check_replaceable: Callable[[Path], None]) -> It
             "Give --out a new folder inside it."
         )
     _put_back(target)
-    old = beside(target, "old")
-    shutil.rmtree(old, ignore_errors=True)
+    old = beside(target, _ASIDE)
     with scratch_beside(target) as partial:
+        if old.exists():  # a run was killed just after its swap
+            shutil.rmtree(old.rename(partial / old.name))
         check_replaceable(folder)
         yield partial
         for file in partial.rglob("*"):
@@ -139,4 +146,5 @@ def staged_folder(folder: Path, check_replaceable: Callable[[Path], None]) -> It
         if target.exists():
             target.rename(old)
         partial.rename(target)
-        shutil.rmtree(old, ignore_errors=True)
+        if old.exists():
+            old.rename(partial)  # to be deleted there, so that what is put back is always whole

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import urlparse
 
 import pytest
@@ -16,6 +17,7 @@ import yaml
 from pipeline import SpangraphError
 from tests.conftest import run, write_jsonl
 from trainer import Tagger, add
+from trainer.folder.hub import locate_model
 
 TEXT = "Snow shut Oslo Airport."
 COMMIT = "1" * 40
@@ -114,6 +116,8 @@ def test_a_mistyped_folder_is_not_looked_for_on_the_hub(tmp_path, monkeypatch):
     (tmp_path / "runs").mkdir()
     with pytest.raises(SpangraphError, match="runs/geina: there is no such folder"):
         Tagger.load("runs/geina")
+    for local in ("./other/genia", Path("other/genia")):
+        assert locate_model(local) == Path("other/genia")
 
 
 def test_the_card_gives_the_data_settings_and_scores(model_folder, tagger, index, tmp_path):
@@ -126,10 +130,13 @@ def test_the_card_gives_the_data_settings_and_scores(model_folder, tagger, index
     assert str(tmp_path.parent) not in card
 
     (tmp_path / "<b>[x](y)|.csv").write_text("Zugspitze,location\n")
-    add(model=model_folder, path=tmp_path / "<b>[x](y)|.csv", out=tmp_path / "more", device="cpu")
+    edited = shutil.copytree(model_folder, tmp_path / "edited")
+    (edited / "README.md").write_text(f"---\nlicense: mit\n{header}---\n{card}")
+    add(model=edited, path=tmp_path / "<b>[x](y)|.csv", out=tmp_path / "more", device="cpu")
     assert (
         "`add` &#60;b&#62;&#91;x&#93;&#40;y&#41;&#124;.csv left" in (tmp_path / "more/README.md").read_text()
     )
+    assert (tmp_path / "more/README.md").read_text().startswith("---\nlicense: mit\n")
 
 
 @pytest.mark.parametrize("extra", ["onnx", "ray", "semantic", "spacy"])

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import IO, Any
 
+from pipeline import limits
 from pipeline.corpus.lines import Line, joined
 from pipeline.corpus.unpacking import check_unpacked
 from pipeline.errors import SpangraphError, first_line
@@ -15,7 +16,6 @@ Record = dict[str, Any]
 PARQUET_MAGIC = b"PAR1"
 _PARQUET_ROWS = 512
 _MEND = "Write one JSON object a line, or one array of them."
-_UNPACK = "convert it to JSON Lines"
 _SPACES = re.compile(r"\s*")
 _BETWEEN = re.compile(r"\s*,?\s*")
 # JSON leaves these as they are, but terminals obey the first, some line splitters the next two, and the
@@ -99,15 +99,20 @@ def open_parquet(stream: IO[bytes], name: str) -> tuple[Any, Iterator[tuple[str,
     def damaged(error: Exception) -> SpangraphError:
         return SpangraphError(f"{name} is not a whole Parquet file: {first_line(error)} Copy it again.")
 
+    def check_size(n_unpacked: int) -> None:
+        if n_unpacked > limits.UNPACKED_PARQUET_BYTES:
+            check_unpacked(name, n_packed, n_unpacked, "drop its repeated columns, or split it")
+
     def rows() -> Iterator[Record]:
+        n_read = 0
         try:
             # One row group at a time: over a whole file, Arrow keeps what it has read.
             for group in range(file.num_row_groups):
                 # Not by its columns' counts: on a damaged one, Arrow aborts Python.
                 stated = file.metadata.row_group(group)
-                check_unpacked(name, n_packed, max(stated.total_byte_size, stated.num_rows), _UNPACK)
+                check_size(max(stated.total_byte_size, stated.num_rows))
                 for batch in file.iter_batches(_PARQUET_ROWS, [group]):
-                    check_unpacked(name, n_packed, batch.nbytes, _UNPACK)
+                    check_size(n_read := n_read + batch.nbytes)
                     yield from batch.to_pylist()
         except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
             raise damaged(error) from error

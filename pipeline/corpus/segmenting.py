@@ -16,7 +16,6 @@ def _sentence(
     passage: Passage, doc: str | None, text: str, words: Offsets, labels: Iterable[Label]
 ) -> Sentence:
     """`words` and `labels` count from the start of `text`."""
-    check_words(len(words), passage.place)
     mentions, unreachable = [], []
     for start_char, end_char, type_, _, _ in labels:
         start, end = bisect_left(words, (start_char + 1,)) - 1, bisect_left(words, (end_char,))
@@ -55,7 +54,6 @@ def _cut(passage: Passage, words: Offsets, starts: Sequence[int]) -> Iterator[Se
 
 def _sentences(passage: Passage, splitter: WordSplitter, guided: bool) -> Iterable[Sentence]:
     if not isinstance(passage.content, str):
-        check_words(len(passage.content), passage.place)
         mentions = held_once(Mention(*label[:3]) for label in passage.labels)
         return [
             Sentence(words=composed(passage.content), mentions=mentions, doc=passage.doc, place=passage.place)
@@ -77,7 +75,10 @@ def _sentences(passage: Passage, splitter: WordSplitter, guided: bool) -> Iterab
 
 def guided_sentences(passages: Iterable[Passage], splitter: WordSplitter) -> list[Sentence]:
     """Words break at the boundaries of labels, and no sentence ends inside one."""
-    return [sentence for passage in passages for sentence in _sentences(passage, splitter, guided=True)]
+    sentences = [sentence for passage in passages for sentence in _sentences(passage, splitter, guided=True)]
+    for sentence in sentences:
+        check_words(len(sentence.words), sentence.place)
+    return sentences
 
 
 def blind_sentences(passages: Iterable[Passage], splitter: WordSplitter) -> list[Sentence]:

@@ -24,8 +24,7 @@ def room_to_unpack(n_packed: int) -> int:
 def check_unpacked(name: object, n_packed: int, n_unpacked: int, mend: str = "unpack it yourself") -> None:
     if n_unpacked > room_to_unpack(n_packed):
         raise SpangraphError(
-            f"{name} unpacks to over {limits.UNPACKED_RATIO} times its size, as no text does. If you trust "
-            f"it, {mend}."
+            f"{name} unpacks to over {limits.UNPACKED_RATIO} times its size. If you trust it, {mend}."
         )
 
 
@@ -51,7 +50,7 @@ class BoundedGzip(gzip.GzipFile):
         """What `io.TextIOWrapper` calls."""
         part = super().read1(size)
         self._n_read += len(part)
-        if self._n_read > limits.UNPACKED_BYTES:
+        if self._n_read > limits.UNPACKED_BYTES and self._packed.seekable():  # a pipe has no size
             check_unpacked(self._name, self._packed.tell(), self._n_read)
         return part
 

@@ -40,7 +40,7 @@ def _check_replaceable(out: Path, force: bool) -> None:
     except SpangraphError:
         raise SpangraphError(
             f"{out} exists and is not an index that spangraph can read, so it is kept, even with --force. "
-            "Choose another --out."
+            "Choose another --out; or if it is a damaged index, delete it."
         ) from None
     if not force:
         raise SpangraphError(

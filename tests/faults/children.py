@@ -34,15 +34,16 @@ class Ended(NamedTuple):
     output: str
 
 
-def _signal_at_change(number, folder, signal_number):
+def _signal_at_change(number, folder, signal_number, only=None):
     """Just before the process makes, writes, renames or removes something in `folder` for the nth time."""
     count = 0
 
     def hook(event, arguments):
         nonlocal count
         is_write = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
-        if is_write or event in ("os.mkdir", "os.rename", "os.remove", "os.rmdir"):
-            count += str(arguments[0]).startswith(str(folder))
+        if event == only if only else is_write or event in ("os.mkdir", "os.rename", "os.remove", "os.rmdir"):
+            is_in_rmtree = event in ("os.remove", "os.rmdir") and arguments[1] not in (-1, None)
+            count += is_in_rmtree or str(arguments[0]).startswith(str(folder))
             if count == number:
                 count += 1
                 os.kill(os.getpid(), signal_number)
@@ -77,9 +78,9 @@ def _run(arguments, **options):
         return Ended(process.exitcode, output.read_text())
 
 
-def is_killed(arguments, folder, at_change):
+def is_killed(arguments, folder, at_change, only=None):
     """False if the command came to its end first."""
-    ended = _run(arguments, signal_at=(at_change, folder, signal.SIGKILL))
+    ended = _run(arguments, signal_at=(at_change, folder, signal.SIGKILL, only))
     assert ended.status in (0, -signal.SIGKILL), ended.output
     return ended.status != 0
 

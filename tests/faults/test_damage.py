@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +11,6 @@ from pipeline import Index, SpangraphError
 from pipeline.for_trainer import EntityGraph, StoredIndex, write_versioned
 from pipeline.index.npz import map_arrays, save_arrays
 from tests.conftest import refusal, run
-from tests.faults.children import is_killed
 from trainer import Tagger
 from trainer.folder.record import ModelRecord
 
@@ -64,14 +64,12 @@ def test_the_weights_of_another_model_are_not_taken(job_of, model_folder, tmp_pa
     assert "model.safetensors was changed" in refusal("predict", "--model", copy, stdin="Oslo")
 
 
-def test_a_damaged_checkpoint_is_named(job_of, tmp_path):
-    command = job_of("train").start_in(tmp_path / "work")
-    assert is_killed(command, tmp_path / "work", 45)
-    checkpoint = command[-1] / "checkpoint.safetensors"
-    content = checkpoint.read_bytes()
-    for changed in (content[:-9], content[:-9] + bytes(range(9)), content.replace(b"seconds", b"sec0nds")):
-        checkpoint.write_bytes(changed)
-        assert "checkpoint.safetensors was changed" in refusal(*command)
+def test_a_run_does_not_go_on_from_a_damaged_file(tmp_path):
+    copy = shutil.copytree(Path(__file__).parent.parent / "released/v1", tmp_path / "copy")
+    command = "train", "--index", copy / "index", "--out", copy / "unfinished", "--resume", "--device", "cpu"
+    for name in each_damage((copy / "unfinished").glob("*.safetensors")):
+        assert name in refusal(*command)
+    assert run(*command).exit_code == 0
 
 
 def test_a_newer_format_is_named(index, model_folder, tmp_path):

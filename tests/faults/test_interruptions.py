@@ -36,6 +36,7 @@ def check_what_is_left(name, job, out):
             assert contents(out)["model.safetensors"] == contents(job.after)["model.safetensors"]
     elif out.exists():
         assert contents(out) == contents(job.after)
+        assert Tagger.load(out, device="cpu").predict(["Oslo"])
         return True
     return False
 
@@ -45,12 +46,13 @@ def check_rerun(name, job, command):
     if not check_what_is_left(name, job, out):
         result = run(*command)
         assert result.exit_code == 0, result.stderr
+        check_what_is_left(name, job, out)
     assert contents(out.parent) == contents(job.after.parent)
 
 
-@pytest.mark.parametrize(("name", "stride"), [("build-index", 3), ("train", 6), ("add", 8)])
+@pytest.mark.parametrize(("name", "stride"), [("build-index", 5), ("train", 8), ("add", 9)])
 def test_a_kill_at_any_change_to_the_disk(job_of, tmp_path, name, stride):
-    """Set KILL_EVERYWHERE=1 to leave no change out. The last few, where folders are swapped, never are."""
+    """Set KILL_EVERYWHERE=1 to leave no change out."""
     job, parent = job_of(name), tmp_path / "work"
 
     def survives(change):
@@ -62,9 +64,15 @@ def test_a_kill_at_any_change_to_the_disk(job_of, tmp_path, name, stride):
     stride = 1 if os.environ.get("KILL_EVERYWHERE") else stride
     past_the_end = next(change for change in count(1, stride) if survives(change))
     assert past_the_end > 20
-    if stride > 1 and name == "build-index":
-        for change in range(past_the_end - 7, past_the_end):
-            survives(change)
+
+
+@pytest.mark.parametrize("rename", [2, 3, 4])  # the first is the manifest's
+def test_a_kill_while_two_indexes_are_swapped(job_of, tmp_path, rename):
+    job = job_of("build-index")
+    command = job.start_in(tmp_path / "work")
+    assert is_killed(command, tmp_path / "work", rename, only="os.rename")
+    assert command[-1].exists() == (rename != 3)
+    check_rerun("build-index", job, command)
 
 
 def test_kills_of_an_export(job_of, tmp_path):

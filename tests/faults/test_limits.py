@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import os
+import threading
 import zipfile
 import zlib
 
@@ -10,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from pipeline import SpangraphError, limits, read_corpus
+from pipeline.for_trainer import read_inputs
 from tests.conftest import DEMO, refusal, write_jsonl
 from tests.faults.children import run_capped
 
@@ -34,8 +37,8 @@ def zip_bomb(file):
 
 
 def parquet_bomb(file):
-    words = pa.ListArray.from_arrays([0, 10**7], pa.repeat("a", 10**7))
-    pq.write_table(pa.table({"tokens": words, "ner_tags": words}), file)
+    texts = pa.DictionaryArray.from_arrays([0] * 100_000, ["a" * 100_000])
+    pq.write_table(pa.table({"text": texts}), file, store_schema=False)
 
 
 def laughs(file):
@@ -108,6 +111,18 @@ def test_a_large_corpus_that_packs_as_text_does_is_read(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 1000)
     (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress((DEMO / "train.jsonl").read_bytes()))
     assert read_corpus(tmp_path / "a.jsonl.gz") == read_corpus(DEMO / "train.jsonl")
+
+
+def test_a_packed_pipe_is_read_to_its_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 1000)
+    os.mkfifo(pipe := tmp_path / "texts.gz")
+    threading.Thread(target=pipe.write_bytes, args=[gzip.compress(b"Snow shut Oslo.\n" * 5000)]).start()
+    assert len(list(read_inputs(pipe, whole=False, text_column=None, encoding=None))) == 5000
+
+
+def test_a_sentence_that_is_only_scored_may_be_longer(tagger, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "SENTENCE_WORDS", 10)
+    assert tagger.evaluate(write_jsonl(tmp_path / "a.jsonl", [record(11)]))["gold"] == 1
 
 
 def test_an_archive_writes_nothing_outside_the_output(model_folder, tmp_path):

@@ -14,7 +14,9 @@ def _arguments(name, function):
     for position, own in enumerate(inspect.signature(function).parameters.values()):
         if own.name != "self":
             place = "" if own.kind is own.KEYWORD_ONLY else f" at {position}"
-            yield f"{name}({own.name}{'' if own.default is own.empty else '='}{place})"
+            yield f"{name}({own.name}{place})"
+            if own.default is own.empty:
+                yield f"{name} needs {own.name}"
 
 
 def python_names():
@@ -34,7 +36,10 @@ def python_names():
 def surface():
     yield from python_names()
     for name, command in spangraph.commands.items():
+        yield f"spangraph {name}"
         for parameter in command.params:
+            if parameter.required:
+                yield f"spangraph {name} needs {parameter.opts[0]}"
             for flag in (*parameter.opts, *parameter.secondary_opts):
                 yield f"spangraph {name} {flag}"
                 yield from (

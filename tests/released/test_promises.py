@@ -40,12 +40,18 @@ def test_its_folders_can_be_worked_on(release, tmp_path):
 
 @RELEASES
 def test_its_names_arguments_and_flags_remain(release):
-    assert not set((release / "surface.txt").read_text().splitlines()) - set(surface())
+    then, now = set((release / "surface.txt").read_text().splitlines()), set(surface())
+    assert not {line for line in then - now if " needs " not in line}
+    assert not {line for line in now - then if line.partition(" needs ")[0] in then}
 
 
 def test_the_reference_page_has_every_public_name():
     page = set(re.findall(r"\w+", (DEMO.parent / "docs/reference.md").read_text()))
     assert (
-        not {word for line in python_names() for word in re.findall(r"\w+", re.sub(r" at \d+", "", line))}
+        not {
+            word
+            for line in python_names()
+            for word in re.findall(r"\w+", re.sub(r" at \d+| needs", "", line))
+        }
         - page
     )

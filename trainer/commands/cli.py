@@ -39,7 +39,9 @@ from trainer.settings import Decoding, GraphMode, OverlapMode, Settings
 @click.option(
     "--overlap", type=click.Choice(get_args(OverlapMode)), help="GNNer's graph of overlapping spans."
 )
-@click.option("--init-from", type=PATH, help="A model to start from, with its settings; types may be new.")
+@click.option(
+    "--init-from", metavar="PATH", help="A model to start from, with its settings; types may be new."
+)
 @sentences_option
 @click.option("--resume", is_flag=True, help="Go on from the last checkpoint in --out.")
 @device_option

@@ -124,7 +124,7 @@ def edit_folder(
         action = "drop sentences" if path is None else "remove" if remove else "add"
         change = {"action": action, "file": Path(path).name if path else "", "entities": after}
         record = replace(record, edits=[*record.edits, change]).guarding(folder, WEIGHTS, GRAPH_MANIFEST)
-        write_card(folder, record, graph)
+        write_card(folder, record, graph, source)
         record.write(folder)
     log.info(f"Wrote {out}, with {after:,} entities ({after - before:+,}).")
 

@@ -95,7 +95,7 @@ def export_folder(
             )
         export = {"precision": precision, "agreement": agreement, "mentions": n_mentions}
         record = replace(record, export=export).guarding(folder, ONNX_ENCODER)
-        write_card(folder, record, maker.graph)
+        write_card(folder, record, maker.graph, model)
         record.write(folder)
     log.info("Wrote %s. It %s.", out, found)
     if n_mentions < _FEWEST_MENTIONS:

@@ -15,6 +15,7 @@ from trainer import Tagger
 
 Tagger.load("this folder, or its Hub id").predict(["Your text."])
 ```"""
+_MARK = "<!-- Write your own notes above. spangraph add and export rewrite what is below. -->"
 _PATHS = ("encoder", "word_vectors")
 
 
@@ -75,7 +76,8 @@ def _changes(record: ModelRecord) -> list[str]:
     )
 
 
-def write_card(folder: Path, record: ModelRecord, graph: EntityGraph) -> None:
+def write_card(folder: Path, record: ModelRecord, graph: EntityGraph, source: Path | None = None) -> None:
+    """What stands above the mark in the card of the model `source` is kept."""
     settings = asdict(record.settings)
     settings |= {key: _shareable(settings[key]) for key in _PATHS}
     manifest = graph.manifest
@@ -85,9 +87,13 @@ def write_card(folder: Path, record: ModelRecord, graph: EntityGraph) -> None:
     about = {"library_name": "spangraph", "pipeline_tag": "token-classification", "tags": ["nested-ner"]}
     if _HUB_NAME.fullmatch(record.settings.encoder) and not Path(record.settings.encoder).exists():
         about["base_model"] = record.settings.encoder
+    header = "\n".join(["---", *(f"{key}: {json.dumps(value)}" for key, value in about.items()), "---"])
+    top = f"{header}\n\n# A spangraph model"
+    if source and (source / CARD).is_file():
+        top = (source / CARD).read_text(encoding="utf-8", errors="replace").partition(_MARK)[0].rstrip()
     parts = [
-        "\n".join(["---", *(f"{key}: {json.dumps(value)}" for key, value in about.items()), "---"]),
-        "# A spangraph model",
+        top,
+        _MARK,
         f"It finds mentions of up to {settings['max_width']} words: {', '.join(map(_plain, graph.types))}.",
         _USAGE,
         "## Data",

@@ -4,20 +4,21 @@ import re
 from pathlib import Path
 
 from pipeline import SpangraphError
-from pipeline.for_trainer import first_line
+from pipeline.for_trainer import first_line, log
 from trainer.folder.record import GRAPH, RECORD, ModelRecord
 
 _HUB_ID = re.compile(r"(?P<repository>(?P<owner>\w[\w.-]*)/\w[\w.-]*)(?:@(?P<revision>[\w./-]+))?", re.ASCII)
 
 
 def locate_model(model: str | Path) -> Path:
-    """`owner/name` or `owner/name@revision` is downloaded, unless `owner` is a folder here."""
-    match = _HUB_ID.fullmatch(Path(model).as_posix())
+    """The string `owner/name` or `owner/name@revision` is downloaded, unless `owner` is a folder here."""
+    match = _HUB_ID.fullmatch(model) if isinstance(model, str) else None
     if not match or Path(match["owner"]).exists():
         return Path(model)
     from huggingface_hub import hf_hub_download, snapshot_download
 
     repository, revision = match["repository"], match["revision"]
+    log.info("%s is no folder here, so it is taken from the Hugging Face Hub.", model)
     try:
         # The record comes first, so that nothing large is fetched of a model that is none of ours.
         record = ModelRecord.read(Path(hf_hub_download(repository, RECORD, revision=revision)).parent)

@@ -19,7 +19,7 @@ from trainer.data.batches import BatchMaker
 from trainer.data.training_set import TrainingSet
 from trainer.folder.card import write_card
 from trainer.folder.record import CHECKPOINT, GRAPH, METRICS, WEIGHTS, ModelRecord
-from trainer.folder.tensors import write_tensors
+from trainer.folder.tensors import read_tensors, write_tensors
 from trainer.model.classifier import SpanClassifier
 from trainer.model.entity_table import refresh_states, refresh_vectors
 from trainer.model.frozen import cache_vectors
@@ -182,6 +182,7 @@ class Run:
             [s for s in self._data.sentences if s.mentions][:_TRIED_SENTENCES]
         )
         record = replace(self._record, finished=True, best_epoch=best, finds_nothing=not scores["predicted"])
+        read_tensors(self._folder / WEIGHTS)  # while there is still a checkpoint
         write_card(self._folder, record, EntityGraph.open(self._folder / GRAPH))
         record.guarding(self._folder, WEIGHTS, METRICS).write(self._folder)
         (self._folder / CHECKPOINT).unlink(missing_ok=True)

@@ -16,6 +16,7 @@ from trainer.settings import Settings
 
 # They trade time for memory or safety, and leave the objective as it is.
 FREE_ON_RESUME = ("pass_pieces", "gradient_checkpointing", "checkpoint_minutes")
+_WIDEST_FOR_OVERLAPS = 30
 
 
 def _fitted_preset(
@@ -73,6 +74,9 @@ def warn_of_misfits(index: StoredIndex, settings: Settings, preset: str | None) 
         )
     if settings.max_width > manifest.max_width:
         log.warning(f"max_width is {settings.max_width}, but the index's spans end at {manifest.max_width}.")
+    width = min(settings.max_width or manifest.max_width, manifest.max_width)
+    if settings.overlap != "none" and width > _WIDEST_FOR_OVERLAPS:
+        log.warning(f"The time of --overlap grows with the cube of max_width, which is {width}. Lower that.")
     if preset != "paper":
         return
     theirs = {

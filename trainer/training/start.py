@@ -11,6 +11,7 @@ from pipeline.for_trainer import (
     EntityGraph,
     StoredIndex,
     clear_scratch,
+    damaged,
     is_vacant,
     locked,
     log,
@@ -21,7 +22,8 @@ from trainer.data.batches import BatchMaker, VectorCache
 from trainer.devices import explaining_memory
 from trainer.folder.hub import locate_model
 from trainer.folder.parts import model_from_parts, rebuild_model, write_parts
-from trainer.folder.record import CHECKPOINT, GRAPH, RECORD, ModelRecord, path_from
+from trainer.folder.record import CHECKPOINT, GRAPH, METRICS, RECORD, WEIGHTS, ModelRecord, path_from
+from trainer.folder.tensors import read_tensors
 from trainer.model.assembly import fresh_model
 from trainer.model.classifier import SpanClassifier
 from trainer.settings import GraphMode, OverlapMode
@@ -42,6 +44,15 @@ def _check_vacant(out: Path) -> None:
     raise SpangraphError(
         f"{out} holds an unfinished run. Go on with --resume, choose another --out, or delete it."
     )
+
+
+def _check_unfinished(out: Path, record: ModelRecord) -> None:
+    """A checkpoint is written before the first weights, and those before the first metrics."""
+    record.check_files(out)
+    if (out / WEIGHTS).exists() or (out / METRICS).exists():
+        read_tensors(out / WEIGHTS)
+        if not (out / CHECKPOINT).exists():
+            raise damaged(out / CHECKPOINT, "is missing, so the run cannot go on")
 
 
 def _start(
@@ -111,6 +122,7 @@ def _prepare(
             (out / CHECKPOINT).unlink(missing_ok=True)
             log.info("%s has already finished.", out)
             return None
+        _check_unfinished(out, record)
         record = replace(record, settings=settings)
         record.write(out)
 
@@ -118,8 +130,6 @@ def _prepare(
     where = team.device if team.size == 1 else f"{team.size} {team.device.type} processes"
     log.info("Encoder %s, %s, on %s in %s.", settings.encoder, how, where, settings.precision)
     warn_of_misfits(index, settings, choices["preset"])
-    if record:
-        record.check_files(out)
     if record and (out / CHECKPOINT).exists():
         model, maker = model_from_parts(out, settings)
     elif parent:
