@@ -66,7 +66,8 @@ def _seconds(records: _Records, max_width: int) -> float:
 @click.command(help=__doc__)
 def main() -> None:
     logging.disable()
-    _seconds(_text(1000), 10)  # loads the kernels and the tokenizer
+    for warm_up in (_text(1000), _nested(16)):  # the tokenizer loads, and every kernel compiles
+        _seconds(warm_up, 10)
     seconds = {
         name: [round(_seconds(make(size), size if make is _plain else 10), 2) for size in (most // 4, most)]
         for name, (make, most) in _SHAPES.items()
