@@ -33,7 +33,7 @@ installs: $(READY)
 
 lowest: $(READY)
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/lowest
-	$(BIN)/uv pip install --quiet --python build/lowest --resolution lowest-direct --editable ".[dev]"
+	$(BIN)/uv pip install --quiet --python build/lowest --compile-bytecode --resolution lowest-direct --editable ".[dev]"
 	OMP_NUM_THREADS=1 build/lowest/bin/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: $(READY)
