@@ -60,7 +60,7 @@ def _write_differences() -> None:
             test = paired(_resampled(theirs), _resampled(ours))
             interval = "{:+.2f} to {:+.2f}".format(*test["f1_interval"])
             rows.append([other.label, f"{gain:+.2f}", interval, f"{test['p']:.3f}"])
-    write_table("differences", ["the default, less", "test F1", "95% interval", "p"], rows)
+    write_table("differences", ["against", "the default's gain in test F1", "95% interval", "p"], rows)
 
 
 def _write_breakdowns() -> None:

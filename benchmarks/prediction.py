@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,20 @@ def _summary(own: list[dict[str, Any]], ours: list[dict[str, Any]]) -> dict[str,
     }
 
 
+def time_taggers(
+    taggers: Mapping[str, tuple[str, object]], index: str, ours: str, pythons: Mapping[str, str] | None = None
+) -> dict[str, dict[str, Any]]:
+    """Each is a contender of `benchmarks.taggers` and its model's folder. Ratios are to `ours`."""
+    with tempfile.TemporaryDirectory() as folder:
+        _write_rounds(index, inputs := Path(folder) / "rounds.json")
+        commands = {
+            key: [(pythons or {}).get(key, sys.executable), "-m", "benchmarks.taggers", *own, inputs]
+            for key, own in taggers.items()
+        }
+        rounds = in_turns(commands, _ROUNDS)
+    return {key: _summary(own, rounds[ours]) for key, own in rounds.items()}
+
+
 @click.command(help=__doc__)
 @click.option("--model", type=Path, default="runs/genia-quick")
 @click.option("--index", default="indexes/genia")
@@ -48,29 +63,23 @@ def _summary(own: list[dict[str, Any]], ours: list[dict[str, Any]]) -> dict[str,
     "--span-marker", help="The python of an environment with span-marker, which needs transformers 4."
 )
 def main(model: Path, index: str, span_marker: str | None) -> None:
-    origin = provenance("torch", "transformers", "onnxruntime", "spacy")
+    origin = provenance("torch", "transformers", "onnxruntime")
     with tempfile.TemporaryDirectory() as name:
-        inputs, exports = Path(name) / "rounds.json", {key: Path(name) / key for key in ("onnx", "onnx_int8")}
-        _write_rounds(index, inputs)
+        exports = {key: Path(name) / key for key in ("onnx", "onnx_int8")}
         for key, out in exports.items():
             run_process("trainer", "export", "--model", model, "--out", out, *["--int8"] * ("int8" in key))
-
-        def command(contender: str, folder: Path = model, python: str = sys.executable) -> list[object]:
-            return [python, "-m", "benchmarks.taggers", contender, folder, inputs]
-
-        commands = {key: command(key) for key in ("encoder", "spangraph", "no_graph")}
-        commands |= {key: command("spangraph", out) for key, out in exports.items()}
-        commands |= {key: command(key) for key in ("spert", "spancat")}
+        taggers = {key: (key, model) for key in ("encoder", "spangraph", "no_graph", "spert")}
+        taggers |= {key: ("spangraph", out) for key, out in exports.items()}
+        pythons = {}
         if span_marker:
-            commands["span_marker"] = command("span_marker", python=span_marker)
+            taggers["span_marker"], pythons["span_marker"] = ("span_marker", model), span_marker
             asking = [
                 span_marker,
                 "-c",
                 "from importlib.metadata import version; print(version('span_marker'))",
             ]
             origin["versions"]["span_marker"] = subprocess.check_output(asking, text=True).strip()
-        rounds = in_turns(commands, _ROUNDS)
-        results = {key: _summary(own, rounds["spangraph"]) for key, own in rounds.items()}
+        results = time_taggers(taggers, index, "spangraph", pythons)
         for key, folder in ({"spangraph": model} | exports).items():
             export = json.loads((folder / "model.json").read_bytes())["export"]
             results[key] |= {"dev_f1": _dev_f1(folder), "export": export}

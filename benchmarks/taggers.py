@@ -1,6 +1,6 @@
-"""The contenders of `benchmarks.prediction`. Each imports its own libraries alone.
+"""The contenders whose tagging is timed. Each imports its own libraries alone.
 
-The peers have random weights, and are set to find nothing, which spares them all decoding.
+`spert` and `span_marker` have random weights, and find nothing, which spares them all decoding.
 """
 
 import json
@@ -82,18 +82,11 @@ def _types(model: Path) -> list[str]:
 
 
 def spancat(model: Path, rounds: list[Round]) -> Contender:
-    """spaCy's default CPU model, which has no transformer, handed our words."""
+    """A trained spaCy pipeline, handed our words."""
     import spacy
-    from spacy.cli.init_config import init_config
     from spacy.tokens import Doc
 
-    config = init_config(lang="en", pipeline=["spancat"], optimize="efficiency")
-    config["components"]["spancat"]["suggester"]["sizes"] = list(range(1, _MAX_WIDTH + 1))
-    config["components"]["spancat"]["threshold"] = 1.1
-    nlp: Any = spacy.util.load_model_from_config(config, auto_fill=True)
-    for type_ in _types(model):
-        nlp.get_pipe("spancat").add_label(type_)
-    nlp.initialize()
+    nlp = spacy.load(model)
     return lambda own: list(nlp.pipe((Doc(nlp.vocab, words) for words in own["words"]), batch_size=64))
 
 
