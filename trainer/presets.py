@@ -10,11 +10,11 @@ from typing import Any
 from pipeline import SpangraphError
 from trainer.settings import Settings
 
-_BASE_ENCODER = "google-bert/bert-base-cased"
+_BERT = "google-bert/bert-base-cased"
 
 # Section 4.3 of Wan et al. Where it gives a range, this is the middle of it.
 _PAPER = Settings(
-    encoder=_BASE_ENCODER,
+    encoder=_BERT,
     layer_pooling="last",
     word_shapes=False,
     char_units=30,
@@ -43,7 +43,7 @@ _PAPER = Settings(
 
 # Section 3.1 of Zaratiana et al.
 _GNNER = Settings(
-    encoder=_BASE_ENCODER,
+    encoder=_BERT,
     layer_pooling="last",
     piece_pooling="first",
     word_shapes=False,
@@ -68,7 +68,9 @@ _GNNER = Settings(
 PRESETS = {
     "quick": Settings(encoder_learning_rate=0),
     "cpu": Settings(),
-    "accurate": Settings(encoder=_BASE_ENCODER, encoder_learning_rate=3e-5, learning_rate=1e-3),
+    "accurate": Settings(
+        encoder="sentence-transformers/all-mpnet-base-v2", encoder_learning_rate=3e-5, learning_rate=1e-3
+    ),
     "paper": _PAPER,
     "spert": replace(_PAPER, char_units=0, lstm_units=0, graph="none"),
     "gnner-baseline": replace(_GNNER, head_units=256),  # exactly as many weights as gnner-conv

@@ -23,7 +23,7 @@ def averaged_by_transformers(folder, transformer, words):
     return torch.stack([states[places].mean(0) for places in rows]), states[0]
 
 
-@pytest.fixture(params=["bert", "roberta", "t5"])
+@pytest.fixture(params=["bert", "roberta", "mpnet", "t5"])
 def folder(request, encoder, tmp_path):
     if request.param == "bert":
         return encoder
@@ -33,6 +33,10 @@ def folder(request, encoder, tmp_path):
             vocab={piece: i for i, piece in enumerate(pieces)}, merges=[]
         )
         config = transformers.RobertaConfig(vocab_size=len(pieces), max_position_embeddings=WINDOW, **SIZES)
+    elif request.param == "mpnet":
+        pieces = ["<s>", "<pad>", "</s>", "[UNK]", "<mask>", "the", "of", "long", "il", "-", "2"]
+        tokenizer = transformers.MPNetTokenizer(vocab={piece: i for i, piece in enumerate(pieces)})
+        config = transformers.MPNetConfig(vocab_size=len(pieces), max_position_embeddings=WINDOW, **SIZES)
     else:
         tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(encoder)
         config = transformers.T5Config(

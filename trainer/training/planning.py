@@ -95,8 +95,7 @@ def warn_of_misfits(index: StoredIndex, settings: Settings, preset: str | None) 
 def memory_mend(settings: Settings, n_processes: int) -> str:
     """What to do when a run with these settings runs out of memory."""
     now = min(settings.pass_pieces or settings.batch_pieces, settings.batch_pieces // n_processes)
-    also = "" if settings.gradient_checkpointing or settings.frozen else ", or gradient_checkpointing = true"
     return (
-        f"Lower pass_pieces: put pass_pieces = {max(1, now // 2)}{also} in a --config file, and go on with "
+        f"Lower pass_pieces: put pass_pieces = {max(1, now // 2)} in a --config file, and go on with "
         "--resume. A step then learns from the same batch in less memory."
     )
