@@ -19,7 +19,7 @@ import torch
 from filelock import FileLock
 
 from benchmarks.accuracy_docs import write_docs
-from benchmarks.accuracy_results import best_option, result_of, trial_name
+from benchmarks.accuracy_results import HEADLINE, best_option, result_of, trial_name
 from benchmarks.contenders import CONTENDERS, Changes, Contender, Trials
 from benchmarks.corpora import shuffled_abstracts, write_words
 from benchmarks.measuring import provenance, record, unless_taken
@@ -35,7 +35,6 @@ from trainer.settings import Settings
 from trainer.tagging.evaluation import evaluate_model
 
 _WORK = Path("runs/accuracy")
-_HEADLINE = ("precision", "recall", "f1")
 
 
 def _index(dataset: str, share: float = 1) -> Index:
@@ -83,7 +82,7 @@ def _train(name: str, index: Index, settings: Settings) -> dict[str, Any]:
         **cost,
         "settings": model["settings"],
         "dev_f1_by_epoch": [round(epoch["dev"]["f1"], 2) for epoch in epochs],
-        "dev": {key: model["best_epoch"]["dev"][key] for key in _HEADLINE},
+        "dev": {key: model["best_epoch"]["dev"][key] for key in HEADLINE},
     }
 
 
@@ -110,7 +109,7 @@ def _run(contender: Contender, seed: int, option: Changes) -> None:
     result |= {"test": scores, "documents": _by_document(test, found)}
     if contender.preset.startswith("gnner"):
         flat, _ = evaluate_model(model, maker, test, "flat", None)
-        result["test_flat"] = {key: flat[key] for key in _HEADLINE}
+        result["test_flat"] = {key: flat[key] for key in HEADLINE}
     record(f"accuracy/{name}", result)
 
 
@@ -135,13 +134,13 @@ def _unclaimed(name: str) -> Iterator[None]:
             yield
 
 
-def _work_on(contender: Contender, trials_only: bool) -> None:
+def _work_on(contender: Contender) -> None:
     if trials := contender.trials:
         for tried in trials.options:
             for _ in _unclaimed(trial_name(contender, tried)):
                 _run_trial(contender, trials, tried)
     option = best_option(contender)
-    if trials_only or option is None:  # another copy has the last trial, and goes on from there
+    if option is None:  # another copy has the last trial, and goes on from there
         return
     for seed in range(contender.n_seeds):
         for _ in _unclaimed(f"{contender.name}-{seed}"):
@@ -150,14 +149,13 @@ def _work_on(contender: Contender, trials_only: bool) -> None:
 
 @click.command(cls=Command, help=__doc__)
 @click.argument("names", nargs=-1, type=click.Choice([*CONTENDERS, "spancat"]))
-@click.option("--trials-only", is_flag=True, help="Run the trials on dev, and no more.")
 @click.option("--docs-only", is_flag=True, help="Train nothing.")
-def main(names: tuple[str, ...], trials_only: bool, docs_only: bool) -> None:
+def main(names: tuple[str, ...], docs_only: bool) -> None:
     (_WORK / "trials").mkdir(parents=True, exist_ok=True)
     for name in () if docs_only else names or [*CONTENDERS, "spancat"]:
         if name in CONTENDERS:
-            _work_on(CONTENDERS[name], trials_only)
-        elif not trials_only:
+            _work_on(CONTENDERS[name])
+        else:
             for _ in _unclaimed("spancat-0"):
                 _run_spancat()
     write_docs()

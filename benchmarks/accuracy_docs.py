@@ -6,23 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.accuracy_results import Result, best_option, runs_of, trial_scores
+from benchmarks.accuracy_results import HEADLINE, Result, best_option, runs_of, trial_scores
 from benchmarks.contenders import ACCURATE, COMPARED, DEFAULT, GNNER, LITBANK, QUICK, Contender
 from benchmarks.publishing import cell, plot_costs, write_table
 from trainer.scoring.intervals import paired, resample
 
 _SPANCAT = Contender("spancat", "spaCy's `spancat`", "")
 _ON_GENIA = [*COMPARED, QUICK, ACCURATE, _SPANCAT]
-_HEADLINE = ("precision", "recall", "f1")
 # Tables 2 and 4 of Wan et al.: GENIA test, with BioBERT.
 _WAN = {"SpERT in Wan et al.": ("77.24", "78.56", "77.89"), "Wan et al.": ("77.92", "80.74", "79.30")}
-# Table 1 of Zaratiana et al.: F1 and Num. Ov.
+# Table 1 of Zaratiana et al.: recall, F1 and Num. Ov.
 _ZARATIANA = {
-    "scierc-gnner-baseline": ("68.25", "87"),
-    "scierc-gnner-conv": ("68.57", "35"),
-    "scierc-gnner-at": ("60.53", "13"),
-    "ncbi-gnner-baseline": ("87.39", "43"),
-    "ncbi-gnner-conv": ("87.43", "16"),
+    "scierc-gnner-baseline": ("69.89", "68.25", "87"),
+    "scierc-gnner-conv": ("70.34", "68.57", "35"),
+    "scierc-gnner-at": ("58.06", "60.53", "13"),
+    "ncbi-gnner-baseline": ("89.59", "87.39", "43"),
+    "ncbi-gnner-conv": ("88.93", "87.43", "16"),
 }
 
 
@@ -41,7 +40,7 @@ def _score_row(contender: Contender) -> list[str]:
     if not (runs := runs_of(contender)):
         return [contender.label, "not run", *[""] * 5]
     cost = str(len(runs)), _rounded(_values(runs, "cpu_minutes")), cell(_values(runs, "dev", "f1"))
-    return [contender.label, *cost, *(cell(_values(runs, "test", key)) for key in _HEADLINE)]
+    return [contender.label, *cost, *(cell(_values(runs, "test", key)) for key in HEADLINE)]
 
 
 def _resampled(runs: Sequence[Result]) -> np.ndarray:
@@ -59,7 +58,8 @@ def _write_differences() -> None:
             )
             test = paired(_resampled(theirs), _resampled(ours))
             interval = "{:+.2f} to {:+.2f}".format(*test["f1_interval"])
-            rows.append([other.label, f"{gain:+.2f}", interval, f"{test['p']:.3f}"])
+            p = "< 0.001" if test["p"] < 0.001 else f"{test['p']:.3f}"
+            rows.append([other.label, f"{gain:+.2f}", interval, p])
     write_table("differences", ["against", "the default's gain in test F1", "95% interval", "p"], rows)
 
 
@@ -67,6 +67,7 @@ def _write_breakdowns() -> None:
     done = {own.label: runs for own in COMPARED if (runs := runs_of(own))}
     first = next(iter(done.values()))[0]["test"]
     groups = [("nesting", "nested", "recall", "recall, nested")]
+    groups += [("nesting", "not nested", "recall", "recall, not nested")]
     groups += [("frequency", "unseen", "recall", "recall, unseen in training")]
     groups += [("frequency", f"<={n}", "recall", f"recall, seen up to {n}×") for n in range(1, 5)]
     groups += [("widths", str(n), "f1", f"F1, {n} word{'s' * (n > 1)}") for n in range(1, 11)]
@@ -97,7 +98,8 @@ def _write_trials() -> None:
 def _gnner_row(contender: Contender) -> list[str]:
     runs = runs_of(contender)
     own = [
-        *(cell(_values(runs, "test", key)) for key in (*_HEADLINE, "overlaps")),
+        *(cell(_values(runs, "test", key)) for key in HEADLINE),
+        ", ".join(map(str, _values(runs, "test", "overlaps"))),
         cell(_values(runs, "test_flat", "f1")),
     ]
     return [
@@ -112,7 +114,8 @@ def write_docs() -> None:
     theirs = [[label, "", "", "", *figures] for label, figures in _WAN.items()]
     write_table("genia", header, [*map(_score_row, _ON_GENIA), *theirs])
     write_table("litbank", header, [_score_row(LITBANK)])
-    header = ["", "seeds", "P", "R", "F1", "overlaps", "F1, `--decode flat`", "their F1", "their overlaps"]
+    header = ["", "seeds", "P", "R", "F1", "overlaps by seed", "F1, `--decode flat`"]
+    header += ["their R", "their F1", "their overlaps"]
     write_table("gnner", header, list(map(_gnner_row, GNNER)))
     _write_trials()
     if runs_of(DEFAULT):

@@ -7,6 +7,7 @@ from benchmarks.contenders import Changes, Contender
 from benchmarks.measuring import RESULTS
 
 Result = dict[str, Any]
+HEADLINE = ("precision", "recall", "f1")
 
 
 def result_of(name: str) -> Result | None:

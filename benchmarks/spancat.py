@@ -15,7 +15,7 @@ from pipeline import Mention, Sentence
 _MAX_WIDTH = 10
 
 
-def write_docs(sentences: Sequence[Sentence], path: Path) -> Path:
+def write_docbin(sentences: Sequence[Sentence], path: Path) -> Path:
     docs = DocBin()
     for sentence in sentences:
         doc = Doc(Vocab(), list(sentence.words))
@@ -32,7 +32,7 @@ def train_spancat(splits: dict[str, list[Sentence]], folder: Path, seed: int, **
     config["system"]["seed"] = seed
     config["training"] |= schedule
     for split in ("train", "dev"):
-        config["paths"][split] = str(write_docs(splits[split], folder / f"{split}.spacy"))
+        config["paths"][split] = str(write_docbin(splits[split], folder / f"{split}.spacy"))
     config.to_disk(folder / "config.cfg")
     train(folder / "config.cfg", folder)
     return spacy.load(folder / "model-best")

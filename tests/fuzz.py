@@ -20,7 +20,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.spancat import write_docs
+from benchmarks.spancat import write_docbin
 from pipeline import Sentence, SpangraphError
 from pipeline.corpus.check import describe, read_to_check
 from pipeline.defaults import FORMATS
@@ -70,7 +70,7 @@ def seeds(folder):
         "a.xml": b'<set><article><sentence><cons sem="G#DNA">a <cons sem="G#RNA">b</cons></cons></sentence>'
         b"</article></set>",
         "a.conll.gz": gzip.compress(samples.TEXTS["conll"].encode()),
-        "a.spacy": write_docs([sentence], folder / "seed").read_bytes(),
+        "a.spacy": write_docbin([sentence], folder / "seed").read_bytes(),
         "terms.csv": b'text,type\nIL-2,PER\n"a, b",ORG\n',
         "vectors.txt": b"2 2\na 1 2\nb 3 4\n",
         "vectors.bin": b"1 2\na " + struct.pack("<2f", 1, 2) + b"\n",

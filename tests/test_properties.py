@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.spancat import write_docs
+from benchmarks.spancat import write_docbin
 from pipeline import Sentence
 from pipeline.corpus.reading import read_passages
 from pipeline.for_trainer import Input, WordSplitter
@@ -116,7 +116,7 @@ def test_a_corpus_reads_as_it_was_written(format, sentence):
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "corpus"
         if format == "spacy":
-            write_docs([Sentence(words=sentence[0], mentions=sentence[1])], file)
+            write_docbin([Sentence(words=sentence[0], mentions=sentence[1])], file)
         else:
             content = WRITERS[format](*sentence)
             file.write_text(content if isinstance(content, str) else json.dumps(content), encoding="utf-8")
