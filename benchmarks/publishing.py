@@ -36,7 +36,7 @@ def plot_costs(points: Mapping[str, Sequence[tuple[float, float]]]) -> None:
     axes = figure.subplots()
     for (label, own), marker in zip(points.items(), cycle("osD^vP*X")):
         axes.plot(*zip(*own, strict=True), marker, alpha=0.75, label=label.replace("`", ""))
-    axes.set(xlabel="minutes of training on one CPU core", ylabel="GENIA test F1")
+    axes.set(xlabel="CPU minutes of training", ylabel="GENIA test F1")
     axes.set_xlim(left=0, right=1.1 * axes.get_xlim()[1])
     axes.grid(alpha=0.3)
     figure.legend(loc="outside right upper", frameon=False)
