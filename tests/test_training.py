@@ -107,6 +107,15 @@ def test_a_crash_resumes_from_the_timed_checkpoint_or_the_start(
     assert same_weights(tmp_path / "run", unbroken)
 
 
+def test_the_time_left_is_told_only_once_a_step_has_been_timed(command, config, tmp_path):
+    said = run(*command, "--config", with_lines(config, tmp_path, "checkpoint_minutes = 0")).stderr
+    first, *later = (line for line in said.splitlines() if line.startswith("Checkpoint at step"))
+    assert "step 0 of" in first
+    assert "left" not in first
+    assert later
+    assert all(line.endswith("left.") for line in later)
+
+
 def test_a_finished_run_is_never_overwritten(command, unbroken, encoder, tmp_path):
     before = (unbroken / "model.safetensors").stat().st_mtime_ns
     assert "finished model" in refusal(*command, "--out", unbroken)

@@ -57,7 +57,7 @@ class Run:
         self._learner = Learner(model, self._settings, team)
         self._state = RunState()
         self._losses: list[torch.Tensor] = []
-        self._saved_at = self._ticked_at = time.monotonic()
+        self._ticked_at = time.monotonic()
 
     def run(self) -> None:
         resumes = self._team.any(self._team.is_leader and (self._folder / CHECKPOINT).exists())
@@ -80,7 +80,8 @@ class Run:
             cache_vectors(self._model, self._maker, training=training, scored=scored)
         if not resumes:
             refresh_vectors(self._model, self._maker)
-        self._first_step, self._started_at = self._state.step, time.monotonic()
+        self._first_step = self._state.step
+        self._started_at = self._saved_at = time.monotonic()  # the encoding above may have taken minutes
         with held_signals() as signals:
             for epoch in range(len(self._state.epochs), len(self._plan)):
                 self._train_epoch(epoch, signals)
@@ -115,9 +116,12 @@ class Run:
         self._ticked_at = now
 
     def _time_left(self) -> str:
-        per_step = (time.monotonic() - self._started_at) / max(1, self._state.step - self._first_step)
-        minutes = per_step * (self._n_steps - self._state.step) / 60
-        return f"about {minutes:.0f} min left" if minutes >= 1 else "under a minute left"
+        """A clause to end a message with. Empty until a step has been timed, and after the last."""
+        n_timed, n_left = self._state.step - self._first_step, self._n_steps - self._state.step
+        if not n_timed or not n_left:
+            return ""
+        minutes = (time.monotonic() - self._started_at) / n_timed * n_left / 60
+        return f"; about {minutes:.0f} min left" if minutes >= 1 else "; under a minute left"
 
     def _save(self, signals: list[int]) -> None:
         self._read_losses()
@@ -137,7 +141,7 @@ class Run:
         is_due = time.monotonic() - self._saved_at >= 60 * self._settings.checkpoint_minutes
         if self._team.any(bool(signals) or is_due):
             self._save(signals)
-            log.info("Checkpoint at step %d of %d, %s.", self._state.step, self._n_steps, self._time_left())
+            log.info("Checkpoint at step %d of %d%s.", self._state.step, self._n_steps, self._time_left())
 
     def _step(self, step: Step) -> None:
         self._losses.append(self._learner.learn(step, self._state.step, self._n_steps))
@@ -173,8 +177,7 @@ class Run:
         with staged_file(self._folder / METRICS) as partial:
             partial.write_text("".join(json.dumps(line) + "\n" for line in state.epochs))
         scores = f", dev P {dev['precision']:.2f} R {dev['recall']:.2f} F1 {dev['f1']:.2f}" if dev else ""
-        left = f"; {self._time_left()}" if state.step < self._n_steps else ""
-        log.info("Epoch %d/%d: loss %.4f%s%s", epoch + 1, len(self._plan), loss, scores, left)
+        log.info("Epoch %d/%d: loss %.4f%s%s", epoch + 1, len(self._plan), loss, scores, self._time_left())
 
     def _finish(self) -> None:
         best = self._state.best_epoch
