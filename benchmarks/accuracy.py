@@ -1,15 +1,17 @@
 """Train the contenders of `benchmarks/contenders.py`, and `spancat`, and score each on its test split once.
 
 It runs what has no result yet, then rewrites the tables and the plot. Stop it at any time and run it again.
+To repeat a run, delete its file in benchmarks/results/accuracy and its folder in runs/accuracy.
 Several copies can run at once, each taking the next free run: give each OMP_NUM_THREADS=1.
 """
 
 import json
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -127,24 +129,22 @@ def _run_spancat() -> None:
     record("accuracy/spancat-0", origin | cost | {"settings": schedule | {"seed": 0}} | result)
 
 
-def _unclaimed(name: str) -> Iterator[None]:
-    """Yields once, holding the run's lock, unless it has a result or another copy has it."""
+def _once(name: str, run: Callable[[], None]) -> None:
+    """Unless `name` has a result, or another copy is at work on it."""
     with unless_taken(f"accuracy/{name}") as is_mine:
         if is_mine and not result_of(name):
-            yield
+            run()
 
 
 def _work_on(contender: Contender) -> None:
     if trials := contender.trials:
         for tried in trials.options:
-            for _ in _unclaimed(trial_name(contender, tried)):
-                _run_trial(contender, trials, tried)
+            _once(trial_name(contender, tried), partial(_run_trial, contender, trials, tried))
     option = best_option(contender)
     if option is None:  # another copy has the last trial, and goes on from there
         return
     for seed in range(contender.n_seeds):
-        for _ in _unclaimed(f"{contender.name}-{seed}"):
-            _run(contender, seed, option)
+        _once(f"{contender.name}-{seed}", partial(_run, contender, seed, option))
 
 
 @click.command(cls=Command, help=__doc__)
@@ -156,8 +156,7 @@ def main(names: tuple[str, ...], docs_only: bool) -> None:
         if name in CONTENDERS:
             _work_on(CONTENDERS[name])
         else:
-            for _ in _unclaimed("spancat-0"):
-                _run_spancat()
+            _once("spancat-0", _run_spancat)
     write_docs()
 
 

@@ -1,6 +1,7 @@
 """What `benchmarks.accuracy` has recorded → its tables and plot, beside the papers' figures."""
 
 import statistics
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -109,6 +110,16 @@ def _gnner_row(contender: Contender) -> list[str]:
     ]
 
 
+def _plot() -> None:
+    points = defaultdict(list)
+    for contender in _ON_GENIA:
+        for run in runs_of(contender):
+            caveat = " (fp32, slower CPU)" if run["settings"].get("precision") == "fp32" else ""
+            if run["cpu_minutes"]:
+                points[contender.label + caveat].append((run["cpu_minutes"], run["test"]["f1"]))
+    plot_costs(points)
+
+
 def write_docs() -> None:
     header = ["", "seeds", "CPU minutes", "dev F1", "test P", "test R", "test F1"]
     theirs = [[label, "", "", "", *figures] for label, figures in _WAN.items()]
@@ -121,11 +132,4 @@ def write_docs() -> None:
     if runs_of(DEFAULT):
         _write_differences()
         _write_breakdowns()
-        timed = {own.label: [run for run in runs_of(own) if run["cpu_minutes"]] for own in _ON_GENIA}
-        plot_costs(
-            {
-                k: [(run["cpu_minutes"], run["test"]["f1"]) for run in runs]
-                for k, runs in timed.items()
-                if runs
-            }
-        )
+        _plot()

@@ -66,7 +66,10 @@ def run_with_children(module: str, *arguments: object) -> dict[str, float]:
 def provenance(*packages: str) -> dict[str, Any]:
     cpu_info = Path("/proc/cpuinfo")
     lines = cpu_info.read_text().splitlines() if cpu_info.exists() else []
-    cpu = next((line.partition(": ")[2] for line in lines if "model name" in line), platform.processor())
+    facts = {key.strip(): value for key, _, value in (line.partition(": ") for line in lines)}
+    # A virtual machine gives many generations of a processor the same name.
+    names = [f"{key} {facts[key]}" for key in ("cpu family", "model") if key in facts]
+    cpu = ", ".join([facts.get("model name", platform.processor()), *names])
 
     def git(*arguments: str) -> str:
         return subprocess.run(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 _DOCS = Path(__file__).parent.parent / "docs"
 Runs = Mapping[str, Sequence[Mapping[str, Any]]]  # by the label of their arm
@@ -36,8 +37,10 @@ def plot_costs(points: Mapping[str, Sequence[tuple[float, float]]]) -> None:
     axes = figure.subplots()
     for (label, own), marker in zip(points.items(), cycle("osD^vP*X")):
         axes.plot(*zip(*own, strict=True), marker, alpha=0.75, label=label.replace("`", ""))
-    axes.set(xlabel="CPU minutes of training", ylabel="GENIA test F1")
-    axes.set_xlim(left=0, right=1.1 * axes.get_xlim()[1])
+    axes.set(xscale="log", xlabel="CPU minutes of training, on a log scale", ylabel="GENIA test F1")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()
     axes.grid(alpha=0.3)
     figure.legend(loc="outside right upper", frameon=False)
     figure.savefig(_DOCS / "accuracy.png", dpi=100, metadata={"Software": None})
