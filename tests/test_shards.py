@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from glob import glob
 
 import pandas as pd
 import psutil
@@ -61,8 +62,14 @@ def tagged(folder):
     }
 
 
+def live_glob(folder, pattern):
+    """`Path.glob` raises when a running command removes a scratch folder under it."""
+    names = glob(pattern, root_dir=folder, recursive=True, include_hidden=True)  # noqa: PTH207
+    return [folder / name for name in names]
+
+
 def stamps(folder, pattern):
-    files = [file for file in folder.rglob(pattern) if file.parent.suffix != ".partial"]
+    files = [file for file in live_glob(folder, f"**/{pattern}") if file.parent.suffix != ".partial"]
     return {file: (file.stat().st_ino, file.stat().st_mtime_ns) for file in files}
 
 
@@ -182,7 +189,7 @@ def test_a_run_killed_inside_a_parquet_shard_repeats_no_row(model_folder, tmp_pa
     out = tmp_path / "out"
     command = "predict", "--model", model_folder, tmp_path / "in", "--out", out, "--shards", "--to", "parquet"
     process = start(*command)
-    wait_for(process, lambda: list(out.glob("*/*/1")))
+    wait_for(process, lambda: live_glob(out, "*/*/1"))
     process.kill()
     process.communicate()
     assert "0.jsonl holds no text" in run(*command).stderr
