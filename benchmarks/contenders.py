@@ -60,7 +60,7 @@ ACCURATE = Contender(
     "accurate",
     "`accurate`",
     "accurate",
-    {"epochs": 2},  # the preset's 3 take over three hours on two cores without bf16
+    {"epochs": 2},  # each takes about 50 minutes on two cores without bf16
     trials=Trials(tuple({"encoder": name} for name in _BASE_ENCODERS), 0.1),
 )
 LITBANK = Contender("litbank", "LitBank, the default", "cpu", dataset="litbank")
