@@ -30,7 +30,6 @@ def test_flags_beat_the_file_which_beats_the_preset(tmp_path):
         ("graph = 'all'", "one of 'none', 'span', 'full'"),
         ("link_exact = 'no'", "true or false"),
         ("preset = 'fast'", "a.toml:2: a preset is no setting. Remove it, and give --preset fast"),
-        ("smoothing = 0.1", "a.toml:2: smoothing is gone, as it gained nothing. Remove it."),
         ("graph = none", "line 2"),
     ],
 )

@@ -98,6 +98,7 @@ class HashedSpellings(NamedTuple, Generic[Array]):
     spacing: Array  # (n_words,)
     n_sentences: int
     pieces: tuple[Array, Array] | None  # as `rows` and `offsets` are, in the table of pretrained vectors
+    is_unseen: Array | None = None  # (n_words,) in training: whether a word stands in for a new one
 
 
 @kernel

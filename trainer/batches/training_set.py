@@ -23,10 +23,13 @@ from pipeline.text.spans import (
 )
 from pipeline.text.words import Words, concatenated
 from trainer.batches.maker import BatchMaker, EntityBatch, SpanBatch, WordBatch
+from trainer.batches.spellings import HashedSpellings
 from trainer.batches.subgraphs import NO_DOCUMENT, drop_entities, renumber_entities
 
 _LEAST_BOUNDARY = 0.05  # a teacher gives most words a little
 _FAR_SHARE = 0.15  # or one over its width squared, as a narrow span is likelier to be proposed
+_LEAST_UNSEEN_CHANCE = 0.1
+_LONGEST_DOCUMENT_WORDS = 2048  # a longer one counts as several
 
 
 def gold_targets(mentions: Mentions, *, n_types: int, max_width: int) -> SpanScores:
@@ -68,6 +71,19 @@ def sample_spans(
     shuffled = negatives[np.lexsort((rng.random(len(negatives)), sentences))]
     place_in_sentence = np.arange(len(negatives)) - np.searchsorted(sentences, sentences)
     return np.union1d(np.flatnonzero(~is_negative), shuffled[place_in_sentence < n_negatives])
+
+
+def unseen_chances(words: Words) -> np.ndarray:
+    """Return each word's chance to be trained as if it were new, which falls with the documents that have it.
+
+    New words are like the rare ones. Common ones mark the ends of mentions, and are seldom best hidden.
+    """
+    ids = words.respelled(str.lower).ids
+    is_first = np.diff(words.documents[words.sentences], prepend=-1) != 0
+    is_first[::_LONGEST_DOCUMENT_WORDS] = True
+    n_ids = ids.max(initial=0) + 1
+    n_documents = np.bincount(np.unique(is_first.cumsum() * n_ids + ids) % n_ids)[ids]
+    return (_LEAST_UNSEEN_CHANCE + (1 - _LEAST_UNSEEN_CHANCE) / n_documents).astype(np.float32)
 
 
 class TrainingBatch(NamedTuple, Generic[Array]):
@@ -112,6 +128,7 @@ class TrainingSet:
         self._first_targets = np.searchsorted(self._targets.spans.starts, words.sentence_offsets)
         self._documents = np.full(len(words.n_words), NO_DOCUMENT)
         self._documents[: len(index.documents)] = index.documents
+        self._unseen_chances = unseen_chances(words)
         self.ids = np.flatnonzero(words.n_words)
         self.n_pieces = maker.make_input.count_pieces(words)[self.ids]
 
@@ -128,6 +145,13 @@ class TrainingSet:
             return None
         rows = all_spans(words.sentence_offsets, self._index.graph.max_width).find(spans)
         return self._index.span_edges(ids).take(rows)
+
+    def _with_unseen_words(self, batch: WordBatch, ids: np.ndarray, rng: np.random.Generator) -> WordBatch:
+        """Return the `batch` of the sentences `ids`, with some words that a spelling encoder takes as new."""
+        if not isinstance(spellings := batch.encoder_input, HashedSpellings):
+            return batch
+        chances = self._unseen_chances[concatenated_ranges(self.words.sentence_offsets[ids], batch.n_words)]
+        return batch._replace(encoder_input=spellings._replace(is_unseen=rng.random(len(chances)) < chances))
 
     def batch(self, ids: np.ndarray, rng: np.random.Generator) -> TrainingBatch:
         """Return the training batch of the sentences `ids`. `rng` samples negatives and drops neighbors."""
@@ -165,6 +189,6 @@ class TrainingSet:
             hidden = inputs.as_terms.linked
             weights[hidden[targets[hidden, 0] < 0.5]] = settings.unseen_weight
         makers = (maker, maker.second) if settings.has_second_network else (maker,)
-        read = tuple(own.words(words) for own in makers)
+        read = tuple(self._with_unseen_words(own.words(words), ids, rng) for own in makers)
         shared = shared_among_types(targets), count_types(targets)
         return TrainingBatch(read, inputs, entities, learned, n_learned, *shared, weights, boundaries)

@@ -9,7 +9,7 @@ from torch.nn import functional
 from trainer.batches.encoders import Encoded
 from trainer.batches.maker import BatchMaker, SpanBatch, WordBatch
 from trainer.batches.subgraphs import Neighborhoods
-from trainer.model.context import WordContext
+from trainer.model.context import WordContext, WordGuesser
 from trainer.model.encoders import PieceVectors, SpellingEncoder, TransformerEncoder
 from trainer.model.overlap import Band, OverlapAttention, OverlapConv
 from trainer.model.retrieval import RetrievalGraph
@@ -92,6 +92,9 @@ class SpanClassifier(nn.Module):
         if settings.types_per_span == "several":
             self.further_types = nn.Linear(self.spans.units, 1)
             nn.init.constant_(self.further_types.bias, _FURTHER_TYPES_LOGIT)
+        self.guesser: WordGuesser | None = None
+        if isinstance(encoder, SpellingEncoder) and encoder.pieces and self.context.lstm:
+            self.guesser = WordGuesser(settings.lstm_units, encoder.pieces.table.shape[1])
         self.second: SpanClassifier | None = None
         if settings.has_second_network:
             spelling = SpellingEncoder(maker.second.settings, maker.hasher)

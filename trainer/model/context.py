@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from pipeline.arrays.ragged import offsets_of, rows_of
 from pipeline.text.words import N_SPACINGS
@@ -12,6 +13,7 @@ from trainer.settings.schema import SPELLING, Settings
 
 _MOST_PADDING = 3  # padded cells for each real one
 _GROUP_RATIO = 1.25  # of the longest sequence of a group to its shortest
+_GUESS_SHARPNESS = 3.0
 
 
 class BiLSTM(nn.Module):
@@ -51,6 +53,25 @@ class BiLSTM(nn.Module):
             states, _ = lstm(padded.view(len(lengths), n_columns, -1))
             halves.append(states.flatten(0, 1).index_select(0, places))
         return torch.cat(halves, dim=1)
+
+
+class WordGuesser(nn.Module):
+    """Guesses from each direction of a BiLSTM which word it will read next. Only training uses it.
+
+    So every word teaches something about its context, where labels are few (Rei, ACL 2017).
+    """
+
+    def __init__(self, lstm_units: int, vector_units: int) -> None:
+        super().__init__()
+        self.rightward, self.leftward = (nn.Linear(lstm_units, vector_units) for _ in range(2))
+
+    def forward(self, states: Tensor, n_words: np.ndarray, vectors: Tensor, places: Tensor) -> Tensor:
+        """Return the summed cross-entropy of the guesses. Each word is at its place among fixed `vectors`."""
+        followed = to_tensor(np.flatnonzero(np.diff(rows_of(offsets_of(n_words))) == 0), states.device)
+        rightward, leftward = states.chunk(2, dim=1)
+        guesses = self.rightward(rightward[followed]), self.leftward(leftward[followed + 1])
+        logits = torch.cat(guesses) @ (_GUESS_SHARPNESS * functional.normalize(vectors)).T
+        return functional.cross_entropy(logits, places[torch.cat([followed + 1, followed])], reduction="sum")
 
 
 class CharacterEncoder(nn.Module):

@@ -23,8 +23,9 @@ _PIECES_AT_ONCE = 8192
 _SHAPE_UNITS, _SPACING_UNITS = 24, 8
 _PIECE_AXES, _PIECE_UNITS = 192, 96  # of a piece vector, before and after its layer
 SPELLING_EPSILON = 1e-3  # of the normalisation
-# Training hides some grams and some whole words, so that the model learns to tag words it has never seen.
-_GRAM_DROPOUT, _WORD_DROPOUT = 0.2, 0.15
+_GRAM_DROPOUT = 0.2
+# Of the words that a training step takes as unseen, these shares lose all their grams, and their pieces too.
+_SPELLING_DROPOUT, _WORD_DROPOUT = 0.5, 0.2
 
 
 class TransformerEncoder(nn.Module):
@@ -106,12 +107,15 @@ class PieceVectors(nn.Module):
         vectors = vectors @ torch.linalg.eigh(vectors.T @ vectors).eigenvectors[:, -_PIECE_AXES:]
         self.table[: len(vectors), : vectors.shape[1]] = vectors / vectors.std(dim=0).clamp(min=1e-4)
 
-    def forward(self, rows: Tensor, offsets: Tensor) -> Tensor:
-        """Return a vector for each word, whose pieces' `rows` start at its place in `offsets`."""
+    def means(self, rows: Tensor, offsets: Tensor) -> Tensor:
+        """Return the fixed vector of each word, whose pieces' `rows` start at its place in `offsets`."""
         pieces = self.table.index_select(0, rows).float()
         places = torch.arange(len(rows), device=rows.device)
-        means = functional.embedding_bag(places, pieces, offsets, include_last_offset=True)
-        return self.project(self.dropout(means))
+        return functional.embedding_bag(places, pieces, offsets, include_last_offset=True)
+
+    def forward(self, rows: Tensor, offsets: Tensor) -> Tensor:
+        """Return the `means` through the learned layer."""
+        return self.project(self.dropout(self.means(rows, offsets)))
 
 
 class SpellingEncoder(nn.Module):
@@ -129,18 +133,21 @@ class SpellingEncoder(nn.Module):
         nn.init.normal_(self.grams.weight, std=0.1)
         self.shapes = nn.Embedding(N_SHAPES, _SHAPE_UNITS)
         self.spacing = nn.Embedding(N_SPACINGS, _SPACING_UNITS)
-        self.gram_dropout, self.word_dropout = nn.Dropout(_GRAM_DROPOUT), nn.Dropout1d(_WORD_DROPOUT)
+        self.gram_dropout = nn.Dropout(_GRAM_DROPOUT)
+        self.spelling_dropout, self.word_dropout = nn.Dropout(_SPELLING_DROPOUT), nn.Dropout(_WORD_DROPOUT)
 
     def forward(self, inputs: HashedSpellings[Tensor], *, precision: Precision = "fp32") -> Encoded[Tensor]:
         """Return a vector for each word, always in float32. The sentences' own vectors are zeros."""
         kept = self.gram_dropout(self.grams.weight.new_ones(len(inputs.rows)))
         sums = self.grams(inputs.rows, inputs.offsets, kept).index_select(0, inputs.places)
-        spellings = functional.layer_norm(self.word_dropout(sums), sums.shape[1:], eps=SPELLING_EPSILON)
-        parts = [spellings, self.shapes(inputs.shapes), self.spacing(inputs.spacing)]
+        spellings = functional.layer_norm(sums, sums.shape[1:], eps=SPELLING_EPSILON)
+        pieces = sums[:, :0]
         if self.pieces and inputs.pieces:
-            # A word that loses its pieces loses its grams too, so that only its context is left.
-            shown = self.word_dropout(sums.new_ones(len(sums), 1))
-            parts[0] = spellings * (shown > 0)
-            parts.append(self.pieces(*inputs.pieces).index_select(0, inputs.places) * shown)
-        words = torch.cat(parts, 1)
+            pieces = self.pieces(*inputs.pieces).index_select(0, inputs.places)
+        if inputs.is_unseen is not None:
+            is_unseen, ones = inputs.is_unseen[:, None], sums.new_ones(len(sums), 1)
+            spellings = spellings.masked_fill(is_unseen & (self.spelling_dropout(ones) == 0), 0)
+            is_hidden = is_unseen & (self.word_dropout(ones) == 0)
+            spellings, pieces = spellings.masked_fill(is_hidden, 0), pieces.masked_fill(is_hidden, 0)
+        words = torch.cat([spellings, self.shapes(inputs.shapes), self.spacing(inputs.spacing), pieces], 1)
         return Encoded(words, words.new_zeros(inputs.n_sentences, self.units))

@@ -4,13 +4,16 @@ Given the `Totals` of a step, the losses of its batches add up to that of one ba
 """
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn import functional
 
+from pipeline.arrays.ragged import offsets_of, rows_of
 from trainer.batches.maker import WordBatch
 from trainer.batches.training_set import Totals, TrainingBatch
 from trainer.model.classifier import SpanClassifier
 from trainer.model.devices import to_tensor
+from trainer.model.segments import segment_sum
 
 _PROPOSER_WEIGHT = 0.5  # of the loss on each start and end, beside that on each span
 
@@ -30,6 +33,20 @@ def joint_loss(of_spans: Tensor, of_entities: Tensor, beta: float) -> Tensor:
     return of_spans + beta * of_entities
 
 
+def worst_shift(loss: Tensor, words: Tensor, n_words: np.ndarray) -> Tensor:
+    """Return the change to the vectors `words` that raises `loss` fastest (Miyato et al., ICLR 2017).
+
+    Each sentence's change is as long as its vectors are together.
+    """
+    (gradient,) = torch.autograd.grad(loss, words, retain_graph=True)
+    owners = to_tensor(rows_of(offsets_of(n_words)), words.device)
+    of_words, of_gradient = (
+        segment_sum(rows.square().sum(dim=1, keepdim=True), owners, len(n_words)).sqrt()
+        for rows in (words.detach(), gradient)
+    )
+    return gradient * (of_words / of_gradient.clamp(min=1e-20))[owners]
+
+
 def _network_loss(
     network: SpanClassifier, words: WordBatch, batch: TrainingBatch, totals: Totals | None
 ) -> Tensor:
@@ -37,7 +54,11 @@ def _network_loss(
     settings, learned = network.settings, batch.learned
     n_spans = totals.n_learned if totals else batch.n_learned
     targets, weights = batch.targets[learned], batch.weights[learned]
-    spans, plain = network.classify_text(read := network.read(words), batch.spans)
+    encoded = network.encode(words.encoder_input, settings.precision if network.training else "fp32")
+    if settings.adversarial_step:
+        encoded.words.requires_grad_()  # which a frozen encoder's do not
+    read = network.read(words._replace(encoder_input=encoded))
+    spans, plain = network.classify_text(read, batch.spans)
     loss = without_graph = span_loss(plain.index_select(0, learned), targets, weights, n_spans)
     if network.graph and batch.entities:
         initial, states = network.graph.encode(batch.entities, network.context)
@@ -65,6 +86,16 @@ def _network_loss(
             loss = loss + span_loss(
                 logits.index_select(0, terms.linked), batch.targets[terms.linked], 1, n_spans
             )
+    if step := settings.adversarial_step:
+        shifted = encoded.words + step * worst_shift(without_graph, encoded.words, words.n_words)
+        misread = network.read(words._replace(encoder_input=encoded._replace(words=shifted)))
+        _, logits = network.classify_text(misread, batch.spans)
+        loss = loss + span_loss(logits.index_select(0, learned), targets, weights, n_spans)
+    if network.guesser and (pieces := network.piece_vectors):
+        spellings = words.encoder_input
+        vectors = pieces.means(*spellings.pieces)
+        of_guesses = network.guesser(read.in_context, words.n_words, vectors, spellings.places)
+        loss = loss + settings.guess_weight * of_guesses / n_spans
     if read.boundaries is not None and batch.boundaries is not None:
         of_words = functional.binary_cross_entropy_with_logits(
             read.boundaries, batch.boundaries, reduction="sum"

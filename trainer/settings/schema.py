@@ -47,6 +47,7 @@ class Settings:
     spelling_units: int = _number(96, 1)
     spelling_share: float = _number(0.5, 0, 1)
     piece_vectors: str = "auto"
+    guess_weight: float = _number(0.1, 0)
 
     # Spans
     max_width: int = _number(0, 0)
@@ -90,6 +91,7 @@ class Settings:
     teacher: str = ""
     unlabelled: str = ""
     negatives: int = _number(0, 0)
+    adversarial_step: float = _number(0.12, 0)
     batch_pieces: int = _number(640, 1)
     pass_pieces: int = _number(0, 0)
     gradient_checkpointing: bool = False
@@ -185,8 +187,6 @@ class Settings:
         """Return a copy with `changes`, each checked. `source` says in a message where they came from."""
         known = {setting.name: setting for setting in fields(self)}
         for key, value in changes.items():
-            if key == "smoothing":
-                raise SpangraphError(f"{source}: smoothing is gone, as it gained nothing. Remove it.")
             if key not in known:
                 nearest = difflib.get_close_matches(key, known, n=1, cutoff=0.5)
                 mend = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(known)}."

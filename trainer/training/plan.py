@@ -28,8 +28,8 @@ _FEWEST_TOUCHING = 0.01  # of the words
 _FEWEST_FURTHER_TYPES = 0.001  # of the labels; fewer are slips, and too few to learn from
 SMALL_CORPUS_WORDS, _SMALL_BATCH_PIECES = 30_000, 160
 _LARGE_CORPUS_WORDS = 300_000
-_ENOUGH_STEPS, _ENOUGH_WORDS = 500, 150_000  # in all epochs together
-_FEWEST_EPOCHS, _FEWEST_TO_FINE_TUNE, _MOST_EPOCHS = 4, 3, 50
+_ENOUGH_STEPS, _ENOUGH_TO_FINE_TUNE, _ENOUGH_WORDS = 1000, 500, 150_000  # in all epochs together
+_FEWEST_EPOCHS, _MOST_EPOCHS = 3, 50
 _LEAST_PATIENCE = 3  # in epochs
 _TO_FIT = 0  # as `batch_pieces`, until the user or the corpus sets it
 
@@ -77,9 +77,9 @@ def settings_to_go_on_with(parent: ModelRecord) -> Settings:
 
 def count_epochs(settings: Settings, *, n_words: int, n_batches: int) -> int:
     """Return the epochs for `n_words` in `n_batches`. Unless they are set, a small corpus gets more."""
-    enough = math.ceil(max(_ENOUGH_STEPS / n_batches, _ENOUGH_WORDS / n_words))
-    fewest = _FEWEST_TO_FINE_TUNE if settings.fine_tunes else _FEWEST_EPOCHS
-    return settings.epochs or min(max(fewest, enough), _MOST_EPOCHS)
+    n_steps = _ENOUGH_TO_FINE_TUNE if settings.fine_tunes else _ENOUGH_STEPS
+    enough = math.ceil(max(n_steps / n_batches, _ENOUGH_WORDS / n_words))
+    return settings.epochs or min(max(_FEWEST_EPOCHS, enough), _MOST_EPOCHS)
 
 
 def has_stopped_rising(dev_f1s: Sequence[float], n_epochs: int) -> bool:
