@@ -26,6 +26,7 @@ FAST = {
     "batch_pieces": 200,
     "learning_rate": 1e-2,
     "piece_vectors": "",
+    "adversarial_step": 0,
 }
 # The slowest first, so that no worker starts a long file when the other has nearly finished.
 SLOW_FILES = [
@@ -160,7 +161,7 @@ def config(tmp_path_factory, encoder):
     path = tmp_path_factory.mktemp("config") / "tiny.toml"
     path.write_text(
         f"encoder = '{encoder}'\nlstm_units = 32\nspan_units = 48\ngcn_units = 16\nepochs = 2\n"
-        "spelling_rows = 2000\nspelling_units = 16\nspan_table_units = 8\n"
+        "spelling_rows = 2000\nspelling_units = 16\nspan_table_units = 8\nadversarial_step = 0\n"
         "batch_pieces = 300\nlearning_rate = 1e-2\nencoder_learning_rate = 3e-3\n"
     )
     return path

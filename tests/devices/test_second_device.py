@@ -144,7 +144,7 @@ def test_a_default_device_that_cannot_compute_names_the_way_out(small_index, tmp
 
 
 @pytest.mark.parametrize("device", ["cuda", "cpu"])
-def test_a_bare_train_takes_the_same_preset_on_any_device(small_index, tmp_path, monkeypatch, device):
+def test_a_small_corpus_takes_the_same_preset_on_any_device(small_index, tmp_path, monkeypatch, device):
     monkeypatch.setattr("trainer.training.process_group.choose_device", lambda _: torch.device(device))
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: True)
     monkeypatch.setattr(

@@ -1,6 +1,7 @@
 """Each part of the model beside the dense or looped form of its equation."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,9 +14,9 @@ from pipeline.text.words import words_of_lists, words_of_sentences
 from tests.conftest import DEMO, build_stored
 from tests.reference import rows_of, spans_of
 from trainer.batches.spellings import Speller
-from trainer.batches.training_set import TrainingSet
+from trainer.batches.training_set import TrainingSet, unseen_chances
 from trainer.model import losses, segments
-from trainer.model.context import BiLSTM, CharacterEncoder
+from trainer.model.context import BiLSTM, CharacterEncoder, WordGuesser
 from trainer.model.devices import to_device
 from trainer.model.retrieval import attend
 from trainer.model.spans import EndpointSpans, MaxSpans
@@ -26,7 +27,7 @@ from trainer.training.assembly import fresh_model
 
 
 def build(stored: Index, encoder, **changes):
-    changes = {"spelling_share": 0, "spacing_dropout": 0} | changes
+    changes = {"spelling_share": 0, "spacing_dropout": 0, "adversarial_step": 0} | changes
     settings = Settings(
         encoder=str(encoder), lstm_units=8, span_units=12, gcn_units=6, neighbor_dropout=0, **changes
     )
@@ -250,6 +251,75 @@ def test_a_proposers_loss_is_on_average_that_of_all_spans_and_all_words(stored, 
     assert max(len(batch.learned) for batch in batches) < 0.8 * len(spans)
     mean = np.mean([losses.training_loss(model, batch).item() for batch in batches])
     assert mean == pytest.approx(total.item() / len(spans), rel=0.03)
+
+
+@pytest.mark.parametrize("encoder_learning_rate", [0, 1e-3])
+def test_the_adversarial_loss_is_that_of_each_sentence_moved_along_its_gradient(
+    stored, encoder, encoder_learning_rate
+):
+    changes = {"graph": "none", "adversarial_step": 0.3, "encoder_learning_rate": encoder_learning_rate}
+    model, maker = build(stored, encoder, **changes)
+    batch = training_batch(stored, maker, [0, 1, 2])
+    [words] = batch.words
+
+    def loss_of(vectors):
+        read = model.read(words._replace(encoder_input=encoded._replace(words=vectors)))
+        return -(model(read, batch.spans)[0].log_softmax(1) * batch.targets).sum(1).mean()
+
+    encoded = model.encode(words.encoder_input)
+    loss_of(probe := encoded.words.detach().requires_grad_()).backward(retain_graph=True)
+    pairs = zip(*(rows.split(words.n_words.tolist()) for rows in (probe.detach(), probe.grad)), strict=True)
+    shift = torch.cat([0.3 * own.norm() * gradient / gradient.norm() for own, gradient in pairs])
+    clean, moved = loss_of(encoded.words), loss_of(encoded.words + shift)
+    assert moved > clean
+    found, weights = losses.training_loss(model, batch), [w for w in model.parameters() if w.requires_grad]
+    torch.testing.assert_close(found, clean + moved)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(loss, weights, materialize_grads=True) for loss in (found, clean + moved))
+    )
+
+
+def test_each_direction_guesses_the_next_word_of_its_own_sentence():
+    torch.manual_seed(0)
+    guesser, states, vectors = WordGuesser(2, 3), torch.randn(6, 4), torch.randn(4, 3)
+    places, candidates = torch.tensor([0, 1, 2, 3, 1, 0]), 3 * vectors / vectors.norm(dim=1, keepdim=True)
+    expected = sum(
+        -(candidates @ guesser.rightward(states[left, :2])).log_softmax(0)[places[left + 1]]
+        - (candidates @ guesser.leftward(states[left + 1, 2:])).log_softmax(0)[places[left]]
+        for left in (0, 1, 4)
+    )
+    torch.testing.assert_close(guesser(states, np.array([3, 1, 2]), vectors, places), expected)
+
+
+def test_the_guesses_join_the_loss_by_their_weight(stored, encoder):
+    found = []
+    for weight in (0, 1):
+        model, maker = build(stored, "spelling", piece_vectors=str(encoder), guess_weight=weight)
+        batch = training_batch(stored, maker, [0, 1])
+        torch.nn.utils.vector_to_parameters(torch.zeros(10_000), model.guesser.parameters())
+        found.append(losses.training_loss(model, batch).item())
+    words = [word for sentence in stored.read_split("train")[:2] for word in sentence.words]
+    blind_guesses = 2 * (len(words) - 2) * math.log(len(set(words)))
+    assert found[1] - found[0] == pytest.approx(blind_guesses / batch.n_learned, rel=1e-4)
+
+
+def test_a_word_is_taken_as_new_less_often_the_more_documents_have_it():
+    words = words_of_lists([["The", "cat", "cat"], ["a", "cat"], ["the", "dog"], ["the", "a"]])
+    chances = unseen_chances(replace(words, documents=np.array([0, 0, 1, 2])))
+    assert chances == pytest.approx([0.4, 1, 1, 0.55, 1, 0.4, 1, 0.4, 0.55])
+    assert unseen_chances(words_of_lists([["one"] * 6000])) == pytest.approx([0.4] * 6000)
+
+
+def test_training_hides_only_the_words_that_it_takes_as_new(stored, encoder):
+    model, maker = build(stored, "spelling", piece_vectors=str(encoder))
+    spellings = training_batch(stored, maker, range(250)).words[0].encoder_input
+    torch.manual_seed(0)
+    vectors, is_unseen = model.train().encoder(spellings).words, spellings.is_unseen
+    has_no_grams, has_no_pieces = (vectors[:, :96] == 0).all(1), (vectors[:, -96:] == 0).all(1)
+    assert not has_no_grams[~is_unseen].any()
+    assert has_no_grams[has_no_pieces].all()
+    assert has_no_grams[is_unseen].float().mean() == pytest.approx(0.6, abs=0.06)
+    assert has_no_pieces[is_unseen].float().mean() == pytest.approx(0.2, abs=0.06)
 
 
 def test_two_networks_each_have_their_own_loss_and_a_share_of_the_probabilities(stored, encoder):

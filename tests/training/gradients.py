@@ -19,6 +19,7 @@ from trainer.training.steps import Learner, StepMaker
 
 def prepared(stored, config, **changes):
     plain = {"dropout": 0, "neighbor_dropout": 0, "spacing_dropout": 0, "precision": "fp32"}
+    plain |= {"adversarial_step": 0.1, "guess_weight": 0}  # a guess is among the words of its own pass
     scorer = fresh_model(stored, replace(fill_settings(Settings(), config, {}), **plain | changes))
     model, maker = scorer.model, scorer.maker
     for module in model.modules():

@@ -19,14 +19,14 @@ from trainer.training.plan import choose_settings, count_epochs, has_stopped_ris
 from trainer.training.steps import Learner
 
 
-def chosen(index, preset, inherited=None, **flags):
+def chosen(index, preset, inherited=None, device="cpu", **flags):
     options = {
         "inherited": inherited,
         "preset": preset,
         "config": None,
         "flags": {"piece_vectors": ""} | flags,
     }
-    return choose_settings(index=index, device=torch.device("cpu"), **options)
+    return choose_settings(index=index, device=torch.device(device), **options)
 
 
 @pytest.mark.parametrize(
@@ -36,6 +36,12 @@ def chosen(index, preset, inherited=None, **flags):
 def test_a_small_corpus_gets_more_epochs(n_words, n_batches, expected):
     assert count_epochs(Settings(), n_words=n_words, n_batches=n_batches) == expected
     assert count_epochs(Settings(epochs=2), n_words=n_words, n_batches=n_batches) == 2
+
+
+def test_a_run_that_fine_tunes_nothing_takes_more_steps():
+    frozen = Settings(encoder_learning_rate=0)
+    assert count_epochs(frozen, n_words=45_000, n_batches=100) == 10
+    assert count_epochs(frozen, n_words=10**6, n_batches=2000) == 3
 
 
 @pytest.mark.parametrize(
@@ -115,7 +121,16 @@ def test_a_full_disk_advises_resume_only_after_a_checkpoint(index, tmp_path, mon
 
 @pytest.mark.parametrize(
     ("n_words", "flags", "preset"),
-    [(5000, {}, "quick"), (100_000, {}, "cpu"), (10**6, {}, "quick"), (10**6, {"encoder": "a/b"}, "cpu")],
+    [
+        (5000, {}, "quick"),
+        (100_000, {}, "cpu"),
+        (10**6, {}, "quick"),
+        (10**6, {"encoder": "a/b"}, "cpu"),
+        (5000, {"device": "mps"}, "quick"),
+        (5000, {"device": "mps", "encoder": "a/b"}, "accurate"),
+        (100_000, {"device": "mps"}, "accurate"),
+        (10**6, {"device": "mps"}, "accurate"),
+    ],
 )
 def test_a_bare_train_fine_tunes_only_where_that_pays(stored, monkeypatch, n_words, flags, preset):
     monkeypatch.setitem(stored.manifest.counts["splits"]["train"], "words", n_words)

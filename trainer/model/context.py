@@ -69,7 +69,10 @@ class WordGuesser(nn.Module):
         """Return the summed cross-entropy of the guesses. Each word is at its place among fixed `vectors`."""
         followed = to_tensor(np.flatnonzero(np.diff(rows_of(offsets_of(n_words))) == 0), states.device)
         rightward, leftward = states.chunk(2, dim=1)
-        guesses = self.rightward(rightward[followed]), self.leftward(leftward[followed + 1])
+        guesses = (
+            self.rightward(rightward.index_select(0, followed)),
+            self.leftward(leftward.index_select(0, followed + 1)),
+        )
         logits = torch.cat(guesses) @ (_GUESS_SHARPNESS * functional.normalize(vectors)).T
         return functional.cross_entropy(logits, places[torch.cat([followed + 1, followed])], reduction="sum")
 

@@ -90,6 +90,11 @@ def _pool(index: StoredIndex) -> tuple[list[Sentence], int]:
     return index.read_split("train") + dev, len(dev)
 
 
+def _preset_of(run: RunRequest) -> str:
+    """Return the preset that `run` names, or else the one that suits its whole corpus."""
+    return run.preset or default_preset(run.index, run.config, run.flags, choose_device(run.device))
+
+
 def default_folds(run: RunRequest) -> int:
     """Return the folds of a run that asks for none: 5 if its dev is small and it is short, and else 0.
 
@@ -105,8 +110,7 @@ def default_folds(run: RunRequest) -> int:
         return 0
     if run.init_from or run.settings_from or (run.resume and (run.out / RECORD).exists()):
         return 0
-    preset = preset_settings(run.preset or default_preset(run.index, run.config, run.flags))
-    settings = fill_settings(preset, run.config, run.flags)
+    settings = fill_settings(preset_settings(_preset_of(run)), run.config, run.flags)
     if settings.fine_tunes or settings.unlabelled or settings.teacher or settings.epochs:
         return 0
     pool, n_dev = _pool(run.index)
@@ -227,8 +231,8 @@ def _cross_validate(
 ) -> list[Path]:
     """Train a model without each fold of the sentences `pool`, each for as many epochs as the first."""
     work, models = _work_folder(run), []
-    if not (run.preset or run.init_from or run.settings_from or (work / "model-0" / RECORD).exists()):
-        run = replace(run, preset=default_preset(run.index, run.config, run.flags))  # by the whole corpus
+    if not (run.init_from or run.settings_from or (work / "model-0" / RECORD).exists()):
+        run = replace(run, preset=_preset_of(run))
     for number in range(n_folds := int(folds.max()) + 1):
         log.info("Fold %d of %d.", number + 1, n_folds)
         train, dev = ([pool[n] for n in np.flatnonzero(own)] for own in (folds != number, folds == number))

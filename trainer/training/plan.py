@@ -61,11 +61,17 @@ def _fitted_piece_vectors(index: StoredIndex, settings: Settings, inherited: Set
     return choose_by_language(settings.piece_model, MULTILINGUAL["cpu"], index.training[0], "--piece-vectors")
 
 
-def default_preset(index: StoredIndex, config: str | Path | None, flags: Mapping[str, Any]) -> str:
+def default_preset(
+    index: StoredIndex, config: str | Path | None, flags: Mapping[str, Any], device: torch.device
+) -> str:
     """Return the preset of a bare `train`. It fine-tunes where that pays, and any encoder of the user's."""
     n_words = index.manifest.counts["splits"]["train"]["words"]
     has_own_encoder = fill_settings(Settings(encoder=""), config, flags).encoder
-    return "cpu" if has_own_encoder or SMALL_CORPUS_WORDS <= n_words < _LARGE_CORPUS_WORDS else "quick"
+    if n_words < SMALL_CORPUS_WORDS and not has_own_encoder:
+        return "quick"
+    if device.type != "cpu":
+        return "accurate"
+    return "cpu" if has_own_encoder or n_words < _LARGE_CORPUS_WORDS else "quick"
 
 
 def settings_to_go_on_with(parent: ModelRecord) -> Settings:
@@ -125,7 +131,7 @@ def choose_settings(
     if inherited and not preset:
         settings = fill_settings(inherited, config, flags)
     else:
-        preset = preset or default_preset(index, config, flags)
+        preset = preset or default_preset(index, config, flags, device)
         settings = fill_settings(_fitted_preset(preset, index, config, flags), config, flags)
     if settings.piece_vectors == "auto":
         settings = replace(settings, piece_vectors=_fitted_piece_vectors(index, settings, inherited))
