@@ -41,7 +41,7 @@ def test_a_small_corpus_gets_more_epochs(n_words, n_batches, expected):
 def test_a_run_that_fine_tunes_nothing_takes_more_steps():
     frozen = Settings(encoder_learning_rate=0)
     assert count_epochs(frozen, n_words=45_000, n_batches=100) == 10
-    assert count_epochs(frozen, n_words=10**6, n_batches=2000) == 3
+    assert count_epochs(frozen, n_words=10**6, n_batches=2000) == 4
 
 
 @pytest.mark.parametrize(
@@ -136,6 +136,15 @@ def test_a_bare_train_fine_tunes_only_where_that_pays(stored, monkeypatch, n_wor
     monkeypatch.setitem(stored.manifest.counts["splits"]["train"], "words", n_words)
     monkeypatch.setattr(plan, "choose_by_language", lambda english, *others: english)
     assert chosen(stored, None, **flags).preset == preset
+
+
+@pytest.mark.parametrize(
+    ("n_words", "flags", "step"),
+    [(100_000, {}, 0.12), (10**6, {}, 0), (10**6, {"adversarial_step": 0.2}, 0.2)],
+)
+def test_a_large_corpus_takes_no_adversarial_step_unless_asked(stored, monkeypatch, n_words, flags, step):
+    monkeypatch.setitem(stored.manifest.counts["splits"]["train"], "words", n_words)
+    assert chosen(stored, "fast", **flags).settings.adversarial_step == step
 
 
 def test_piece_vectors_come_from_the_transformer_the_parent_or_the_language(stored, monkeypatch):

@@ -31,6 +31,7 @@ from trainer.folder.tensors import read_arrays
 from trainer.scorers.in_torch import TorchScorer
 from trainer.scorers.network import with_second_network
 from trainer.scorers.scorer import MeanScorer
+from trainer.settings.schema import SPELLING
 from trainer.tagging.evaluation import evaluate, f1_by_threshold, sample_hashes, tune_selection
 from trainer.tagging.finder import MentionFinder
 from trainer.tagging.loader import load_weigher
@@ -155,7 +156,18 @@ class Run:
             for step in steps:
                 self._save_if_due(signals)
                 self._step(step)
+                self._keep_up_with_spellings()
                 advance(1)
+
+    def _keep_up_with_spellings(self) -> None:
+        """Store a spelling network's vectors of the entities again, after each quarter of the first epoch.
+
+        They begin at random. A graph that learned from those would be misled by the ones that it tags with.
+        """
+        scorer, n_steps = self._scorer.second or self._scorer, len(self._plan[0])
+        is_due = self._state.step in (n_steps // 4, n_steps // 2, 3 * n_steps // 4)
+        if is_due and scorer.maker.settings.encoder == SPELLING:
+            scorer.refresh_vectors()
 
     def _count_time(self) -> None:
         """Add the seconds since the last call to the run's total."""
