@@ -44,11 +44,11 @@ _GRID = 5e-5, 1.5e-4, 4.5e-4  # where the best is at an end, the next one beyond
 
 _LARGE: Changes = {"adversarial_step": 0}  # as `train` has it for a corpus of GENIA's size
 DEFAULT = Contender("default", "a bare `train`", "quick", _LARGE, n_seeds=3)
-FAST = Contender("fast", "`fast`", "fast", _LARGE, n_seeds=3)
+FAST = Contender("fast", "`fast`", "fast", n_seeds=3)
 _MOLECULAR, _CLINICAL = "runs/accuracy/molecular.txt", "runs/accuracy/clinical.txt"
 N_RAW_ABSTRACTS = {_MOLECULAR: 5898, _CLINICAL: 1000}  # the first ones of the file with that name
 _TEACHING: Changes = {"teacher": "runs/accuracy/default-0", "unlabelled": _MOLECULAR}
-TAUGHT = Contender("fast-taught", "`fast`, taught with raw text", "fast", _LARGE | _TEACHING)
+TAUGHT = Contender("fast-taught", "`fast`, taught with raw text", "fast", _TEACHING)
 # These two are no runs of `train`.
 ENSEMBLE = Contender("ensemble", "an ensemble", "")
 MEMBERS = DEFAULT, TAUGHT

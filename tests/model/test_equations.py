@@ -254,7 +254,7 @@ def test_a_proposers_loss_is_on_average_that_of_all_spans_and_all_words(stored, 
 
 
 @pytest.mark.parametrize("encoder_learning_rate", [0, 1e-3])
-def test_the_adversarial_loss_is_that_of_each_sentence_moved_along_its_gradient(
+def test_the_adversarial_loss_is_that_of_the_words_moved_along_their_gradient(
     stored, encoder, encoder_learning_rate
 ):
     changes = {"graph": "none", "adversarial_step": 0.3, "encoder_learning_rate": encoder_learning_rate}
@@ -268,8 +268,7 @@ def test_the_adversarial_loss_is_that_of_each_sentence_moved_along_its_gradient(
 
     encoded = model.encode(words.encoder_input)
     loss_of(probe := encoded.words.detach().requires_grad_()).backward(retain_graph=True)
-    pairs = zip(*(rows.split(words.n_words.tolist()) for rows in (probe.detach(), probe.grad)), strict=True)
-    shift = torch.cat([0.3 * own.norm() * gradient / gradient.norm() for own, gradient in pairs])
+    shift = 0.3 * probe.detach().norm() * probe.grad / probe.grad.norm()
     clean, moved = loss_of(encoded.words), loss_of(encoded.words + shift)
     assert moved > clean
     found, weights = losses.training_loss(model, batch), [w for w in model.parameters() if w.requires_grad]

@@ -139,12 +139,18 @@ def test_a_bare_train_fine_tunes_only_where_that_pays(stored, monkeypatch, n_wor
 
 
 @pytest.mark.parametrize(
-    ("n_words", "flags", "step"),
-    [(100_000, {}, 0.12), (10**6, {}, 0), (10**6, {"adversarial_step": 0.2}, 0.2)],
+    ("preset", "n_words", "flags", "step"),
+    [
+        ("quick", 100_000, {}, 0.1),
+        ("quick", 10**6, {}, 0),
+        ("fast", 10**6, {}, 0.1),
+        ("quick", 10**6, {"adversarial_step": 0.2}, 0.2),
+    ],
 )
-def test_a_large_corpus_takes_no_adversarial_step_unless_asked(stored, monkeypatch, n_words, flags, step):
+def test_quick_takes_no_adversarial_step_on_a_large_corpus(stored, monkeypatch, preset, n_words, flags, step):
+    monkeypatch.setattr(plan, "choose_by_language", lambda english, *others: english)
     monkeypatch.setitem(stored.manifest.counts["splits"]["train"], "words", n_words)
-    assert chosen(stored, "fast", **flags).settings.adversarial_step == step
+    assert chosen(stored, preset, **flags).settings.adversarial_step == step
 
 
 def test_piece_vectors_come_from_the_transformer_the_parent_or_the_language(stored, monkeypatch):

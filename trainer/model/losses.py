@@ -1,6 +1,7 @@
 """The training loss: that of Wan et al., and then what spangraph adds to it.
 
-Given the `Totals` of a step, the losses of its batches add up to that of one batch of them all.
+Given the `Totals` of a step, the losses of its batches add up to that of one batch of them all. Only
+the adversarial step and the guesses at words depend on what else a batch holds.
 """
 
 import numpy as np
@@ -8,12 +9,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pipeline.arrays.ragged import offsets_of, rows_of
 from trainer.batches.maker import WordBatch
 from trainer.batches.training_set import Totals, TrainingBatch
 from trainer.model.classifier import SpanClassifier
 from trainer.model.devices import to_tensor
-from trainer.model.segments import segment_sum
 
 _PROPOSER_WEIGHT = 0.5  # of the loss on each start and end, beside that on each span
 
@@ -33,18 +32,13 @@ def joint_loss(of_spans: Tensor, of_entities: Tensor, beta: float) -> Tensor:
     return of_spans + beta * of_entities
 
 
-def worst_shift(loss: Tensor, words: Tensor, n_words: np.ndarray) -> Tensor:
-    """Return the change to the vectors `words` that raises `loss` fastest (Miyato et al., ICLR 2017).
+def worst_shift(loss: Tensor, words: Tensor) -> Tensor:
+    """Return the change to the vectors `words` that raises `loss` fastest, and is as long as they are.
 
-    Each sentence's change is as long as its vectors are together.
+    It is the direction of Miyato et al. (ICLR 2017), over the whole pass, so hard sentences move most.
     """
     (gradient,) = torch.autograd.grad(loss, words, retain_graph=True)
-    owners = to_tensor(rows_of(offsets_of(n_words)), words.device)
-    of_words, of_gradient = (
-        segment_sum(rows.square().sum(dim=1, keepdim=True), owners, len(n_words)).sqrt()
-        for rows in (words.detach(), gradient)
-    )
-    return gradient * (of_words / of_gradient.clamp(min=1e-20))[owners]
+    return gradient * (words.detach().norm() / gradient.norm().clamp(min=1e-20))
 
 
 def _network_loss(
@@ -87,7 +81,7 @@ def _network_loss(
                 logits.index_select(0, terms.linked), batch.targets[terms.linked], 1, n_spans
             )
     if step := settings.adversarial_step:
-        shifted = encoded.words + step * worst_shift(without_graph, encoded.words, words.n_words)
+        shifted = encoded.words + step * worst_shift(without_graph, encoded.words)
         misread = network.read(words._replace(encoder_input=encoded._replace(words=shifted)))
         _, logits = network.classify_text(misread, batch.spans)
         loss = loss + span_loss(logits.index_select(0, learned), targets, weights, n_spans)

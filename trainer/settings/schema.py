@@ -91,7 +91,7 @@ class Settings:
     teacher: str = ""
     unlabelled: str = ""
     negatives: int = _number(0, 0)
-    adversarial_step: float = _number(0.12, 0)
+    adversarial_step: float = _number(0.1, 0)
     batch_pieces: int = _number(640, 1)
     pass_pieces: int = _number(0, 0)
     gradient_checkpointing: bool = False

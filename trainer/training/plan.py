@@ -28,8 +28,8 @@ _FEWEST_TOUCHING = 0.01  # of the words
 _FEWEST_FURTHER_TYPES = 0.001  # of the labels; fewer are slips, and too few to learn from
 SMALL_CORPUS_WORDS, _SMALL_BATCH_PIECES = 30_000, 160
 _LARGE_CORPUS_WORDS = 300_000
-_ENOUGH_WORDS, _MOST_EPOCHS = 150_000, 50  # in all epochs together
-_FEWEST, _FEWEST_TO_FINE_TUNE = (4, 1000), (3, 500)  # epochs, and steps in all
+_ENOUGH_STEPS, _ENOUGH_TO_FINE_TUNE, _ENOUGH_WORDS = 1000, 500, 150_000  # in all epochs together
+_FEWEST_EPOCHS, _FEWEST_IF_FROZEN, _MOST_EPOCHS = 3, 4, 50
 _LEAST_PATIENCE = 3  # in epochs
 _TO_FIT = 0  # as `batch_pieces`, until the user or the corpus sets it
 
@@ -39,11 +39,11 @@ def _fitted_preset(
 ) -> Settings:
     """Return the preset `name`, with a multilingual encoder if none is given and the corpus needs one.
 
-    Its batch size is left to the corpus, unless it has a paper's schedule. A large corpus gains too little
-    from the adversarial step for its time.
+    Its batch size is left to the corpus, unless it has a paper's schedule. On a large corpus, a frozen
+    encoder gains too little from the adversarial step, which doubles its time.
     """
     preset = preset_settings(name)
-    if index.manifest.counts["splits"]["train"]["words"] >= _LARGE_CORPUS_WORDS:
+    if preset.frozen and index.manifest.counts["splits"]["train"]["words"] >= _LARGE_CORPUS_WORDS:
         preset = replace(preset, adversarial_step=0)
     preset = preset if preset.epochs else replace(preset, batch_pieces=_TO_FIT)
     if name not in MULTILINGUAL or fill_settings(replace(preset, encoder=""), config, flags).encoder:
@@ -86,9 +86,10 @@ def settings_to_go_on_with(parent: ModelRecord) -> Settings:
 
 def count_epochs(settings: Settings, *, n_words: int, n_batches: int) -> int:
     """Return the epochs for `n_words` in `n_batches`. Unless they are set, a small corpus gets more."""
-    n_epochs, n_steps = _FEWEST_TO_FINE_TUNE if settings.fine_tunes else _FEWEST
+    n_steps = _ENOUGH_TO_FINE_TUNE if settings.fine_tunes else _ENOUGH_STEPS
     enough = math.ceil(max(n_steps / n_batches, _ENOUGH_WORDS / n_words))
-    return settings.epochs or min(max(n_epochs, enough), _MOST_EPOCHS)
+    fewest = _FEWEST_IF_FROZEN if settings.frozen else _FEWEST_EPOCHS
+    return settings.epochs or min(max(fewest, enough), _MOST_EPOCHS)
 
 
 def has_stopped_rising(dev_f1s: Sequence[float], n_epochs: int) -> bool:
