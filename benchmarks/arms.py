@@ -19,7 +19,7 @@ class Arm:
     semantic: bool = False
 
     def settings(self, seed: int) -> Settings:
-        return replace(PRESETS["quick"], seed=seed, **FORMAT_1_VALUES | self.changes)
+        return replace(PRESETS["quick"], seed=seed, adversarial_step=0, **FORMAT_1_VALUES | self.changes)
 
 
 # The graph as Wan et al. have it: states only, edges only from τ up, attention over two hops.

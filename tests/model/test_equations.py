@@ -292,7 +292,7 @@ def test_each_direction_guesses_the_next_word_of_its_own_sentence():
 
 def test_the_guesses_join_the_loss_by_their_weight(stored, encoder):
     found = []
-    for weight in (0, 1):
+    for weight in (1, 2):
         model, maker = build(stored, "spelling", piece_vectors=str(encoder), guess_weight=weight)
         batch = training_batch(stored, maker, [0, 1])
         torch.nn.utils.vector_to_parameters(torch.zeros(10_000), model.guesser.parameters())

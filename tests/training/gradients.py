@@ -19,8 +19,8 @@ from trainer.training.steps import Learner, StepMaker
 
 def prepared(stored, config, **changes):
     plain = {"dropout": 0, "neighbor_dropout": 0, "spacing_dropout": 0, "precision": "fp32"}
-    # Both of these depend on the rest of a pass. The step is taken all the same, too small to tell.
-    plain |= {"adversarial_step": 1e-9, "guess_weight": 0}
+    # These two depend on the rest of a pass. They are computed all the same, too small to tell.
+    plain |= {"adversarial_step": 1e-9, "guess_weight": 1e-9}
     scorer = fresh_model(stored, replace(fill_settings(Settings(), config, {}), **plain | changes))
     model, maker = scorer.model, scorer.maker
     for module in model.modules():

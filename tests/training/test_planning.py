@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -218,6 +219,23 @@ def test_the_time_counts_later_runs_and_its_rehearsal_changes_no_weight(few, con
     assert "min. --preset fast is several times as quick" in messages
     plain, rehearsed = (tmp_path / name / "model.safetensors" for name in ("plain", "two/seed-0"))
     assert plain.read_bytes() == rehearsed.read_bytes()
+
+
+@pytest.mark.parametrize("preset", ["fast", "cpu"])
+def test_the_entities_follow_a_spelling_network_through_its_first_epoch(
+    index, config, tmp_path, monkeypatch, preset
+):
+    learn, seen = Learner.learn, []
+
+    def watched(self, *arguments):
+        seen.append(self._model.networks[-1].graph.entities.vectors.sum().item())
+        return learn(self, *arguments)
+
+    monkeypatch.setattr(Learner, "learn", watched)
+    options = {"settings": FAST} if preset == "fast" else {"config": config}
+    train(index=index, out=tmp_path / "run", preset=preset, epochs=2, folds=0, **options)
+    n_first = json.loads((tmp_path / "run/metrics.jsonl").read_text().splitlines()[0])["step"]
+    assert (len(set(seen[:n_first])), len(set(seen[n_first:]))) == (4, 1)
 
 
 def test_a_frozen_encoder_keeps_no_vectors_of_too_large_a_corpus(stored, encoder, monkeypatch):

@@ -144,7 +144,7 @@ def predict(
 @click.option("--index", type=PATH, required=True, help="A folder that build-index wrote.")
 @click.option("--out", type=PATH, help="The folder to write. [default: runs/<index name>]")
 @click.option(
-    "--preset", type=click.Choice(list(PRESETS)), help="[default: cpu or quick, by the corpus's size]"
+    "--preset", type=click.Choice(list(PRESETS)), help="[default: by the corpus's size and the device]"
 )
 @click.option("--config", type=PATH, help="A TOML file of settings, over the preset's.")
 @click.option("--encoder", help="A Hugging Face model, by name or folder; or spelling, for none.")

@@ -93,7 +93,12 @@ class SpanClassifier(nn.Module):
             self.further_types = nn.Linear(self.spans.units, 1)
             nn.init.constant_(self.further_types.bias, _FURTHER_TYPES_LOGIT)
         self.guesser: WordGuesser | None = None
-        if isinstance(encoder, SpellingEncoder) and encoder.pieces and self.context.lstm:
+        if (
+            isinstance(encoder, SpellingEncoder)
+            and encoder.pieces
+            and self.context.lstm
+            and settings.guess_weight
+        ):
             self.guesser = WordGuesser(settings.lstm_units, encoder.pieces.table.shape[1])
         self.second: SpanClassifier | None = None
         if settings.has_second_network:

@@ -25,7 +25,7 @@ _PIECE_AXES, _PIECE_UNITS = 192, 96  # of a piece vector, before and after its l
 SPELLING_EPSILON = 1e-3  # of the normalisation
 _GRAM_DROPOUT = 0.2
 # Of the words that a training step takes as unseen, these shares lose all their grams, and their pieces too.
-_SPELLING_DROPOUT, _WORD_DROPOUT = 0.5, 0.2
+_ALL_GRAMS_DROPOUT, _WORD_DROPOUT = 0.5, 0.2
 
 
 class TransformerEncoder(nn.Module):
@@ -134,7 +134,7 @@ class SpellingEncoder(nn.Module):
         self.shapes = nn.Embedding(N_SHAPES, _SHAPE_UNITS)
         self.spacing = nn.Embedding(N_SPACINGS, _SPACING_UNITS)
         self.gram_dropout = nn.Dropout(_GRAM_DROPOUT)
-        self.spelling_dropout, self.word_dropout = nn.Dropout(_SPELLING_DROPOUT), nn.Dropout(_WORD_DROPOUT)
+        self.all_grams_dropout, self.word_dropout = nn.Dropout(_ALL_GRAMS_DROPOUT), nn.Dropout(_WORD_DROPOUT)
 
     def forward(self, inputs: HashedSpellings[Tensor], *, precision: Precision = "fp32") -> Encoded[Tensor]:
         """Return a vector for each word, always in float32. The sentences' own vectors are zeros."""
@@ -146,7 +146,7 @@ class SpellingEncoder(nn.Module):
             pieces = self.pieces(*inputs.pieces).index_select(0, inputs.places)
         if inputs.is_unseen is not None:
             is_unseen, ones = inputs.is_unseen[:, None], sums.new_ones(len(sums), 1)
-            spellings = spellings.masked_fill(is_unseen & (self.spelling_dropout(ones) == 0), 0)
+            spellings = spellings.masked_fill(is_unseen & (self.all_grams_dropout(ones) == 0), 0)
             is_hidden = is_unseen & (self.word_dropout(ones) == 0)
             spellings, pieces = spellings.masked_fill(is_hidden, 0), pieces.masked_fill(is_hidden, 0)
         words = torch.cat([spellings, self.shapes(inputs.shapes), self.spacing(inputs.spacing), pieces], 1)

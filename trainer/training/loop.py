@@ -156,10 +156,10 @@ class Run:
             for step in steps:
                 self._save_if_due(signals)
                 self._step(step)
-                self._keep_up_with_spellings()
+                self._refresh_spelled_entities_if_due()
                 advance(1)
 
-    def _keep_up_with_spellings(self) -> None:
+    def _refresh_spelled_entities_if_due(self) -> None:
         """Store a spelling network's vectors of the entities again, after each quarter of the first epoch.
 
         They begin at random. A graph that learned from those would be misled by the ones that it tags with.

@@ -21,17 +21,23 @@ from trainer.settings.presets import MULTILINGUAL, fill_settings, preset_setting
 from trainer.settings.schema import SPELLING, Settings
 from trainer.training.teacher import read_unlabelled
 
-# They trade time for memory or safety, and leave the objective as it is.
+# They trade time for memory or safety, and leave the objective all but the same.
 FREE_ON_RESUME = ("pass_pieces", "gradient_checkpointing", "checkpoint_minutes")
 _WIDEST_FOR_OVERLAPS = 30
 _FEWEST_TOUCHING = 0.01  # of the words
 _FEWEST_FURTHER_TYPES = 0.001  # of the labels; fewer are slips, and too few to learn from
 SMALL_CORPUS_WORDS, _SMALL_BATCH_PIECES = 30_000, 160
 _LARGE_CORPUS_WORDS = 300_000
-_ENOUGH_STEPS, _ENOUGH_TO_FINE_TUNE, _ENOUGH_WORDS = 1000, 500, 150_000  # in all epochs together
+_ENOUGH_STEPS, _ENOUGH_STEPS_TO_FINE_TUNE, _ENOUGH_WORDS = 1000, 500, 150_000  # in all epochs
 _FEWEST_EPOCHS, _FEWEST_IF_FROZEN, _MOST_EPOCHS = 3, 4, 50
 _LEAST_PATIENCE = 3  # in epochs
-_TO_FIT = 0  # as `batch_pieces`, until the user or the corpus sets it
+# What stands for these settings until the user or the corpus sets them. No user can give the numbers.
+_TO_FIT: dict[str, Any] = {"batch_pieces": 0, "types_per_span": "auto", "adversarial_step": -1}
+
+
+def _count_training_words(index: StoredIndex) -> int:
+    """Return the number of words in the training split of `index`."""
+    return index.manifest.counts["splits"]["train"]["words"]
 
 
 def _fitted_preset(
@@ -39,13 +45,10 @@ def _fitted_preset(
 ) -> Settings:
     """Return the preset `name`, with a multilingual encoder if none is given and the corpus needs one.
 
-    Its batch size is left to the corpus, unless it has a paper's schedule. On a large corpus, a frozen
-    encoder gains too little from the adversarial step, which doubles its time.
+    Its batch size and adversarial step are left to the corpus, unless it has a paper's schedule.
     """
     preset = preset_settings(name)
-    if preset.frozen and index.manifest.counts["splits"]["train"]["words"] >= _LARGE_CORPUS_WORDS:
-        preset = replace(preset, adversarial_step=0)
-    preset = preset if preset.epochs else replace(preset, batch_pieces=_TO_FIT)
+    preset = preset if preset.epochs else replace(preset, **_TO_FIT)
     if name not in MULTILINGUAL or fill_settings(replace(preset, encoder=""), config, flags).encoder:
         return preset
     encoder = choose_by_language(preset.encoder, MULTILINGUAL[name], index.training[0], "--encoder")
@@ -68,7 +71,7 @@ def default_preset(
     index: StoredIndex, config: str | Path | None, flags: Mapping[str, Any], device: torch.device
 ) -> str:
     """Return the preset of a bare `train`. It fine-tunes where that pays, and any encoder of the user's."""
-    n_words = index.manifest.counts["splits"]["train"]["words"]
+    n_words = _count_training_words(index)
     has_own_encoder = fill_settings(Settings(encoder=""), config, flags).encoder
     if n_words < SMALL_CORPUS_WORDS and not has_own_encoder:
         return "quick"
@@ -79,14 +82,13 @@ def default_preset(
 
 def settings_to_go_on_with(parent: ModelRecord) -> Settings:
     """Return the settings that a run inherits by `--init-from`. The fitted ones are fitted again."""
-    unset: dict[str, Any] = {"batch_pieces": _TO_FIT, "types_per_span": "auto"}
-    unset = {key: value for key, value in unset.items() if key in parent.fitted}
+    unset = {key: value for key, value in _TO_FIT.items() if key in parent.fitted}
     return replace(parent.settings, precision="auto", teacher="", unlabelled="", **unset)
 
 
 def count_epochs(settings: Settings, *, n_words: int, n_batches: int) -> int:
     """Return the epochs for `n_words` in `n_batches`. Unless they are set, a small corpus gets more."""
-    n_steps = _ENOUGH_TO_FINE_TUNE if settings.fine_tunes else _ENOUGH_STEPS
+    n_steps = _ENOUGH_STEPS_TO_FINE_TUNE if settings.fine_tunes else _ENOUGH_STEPS
     enough = math.ceil(max(n_steps / n_batches, _ENOUGH_WORDS / n_words))
     fewest = _FEWEST_IF_FROZEN if settings.frozen else _FEWEST_EPOCHS
     return settings.epochs or min(max(fewest, enough), _MOST_EPOCHS)
@@ -100,7 +102,7 @@ def has_stopped_rising(dev_f1s: Sequence[float], n_epochs: int) -> bool:
 
 def fitted_batch_pieces(index: StoredIndex, settings: Settings) -> int:
     """Return the batch size for `index`: smaller if its training split and any unlabelled text are small."""
-    n_words = index.manifest.counts["splits"]["train"]["words"]
+    n_words = _count_training_words(index)
     if settings.unlabelled and n_words < SMALL_CORPUS_WORDS:
         n_words += len(read_unlabelled(Path(settings.unlabelled), index)[0].ids)
     return _SMALL_BATCH_PIECES if n_words < SMALL_CORPUS_WORDS else Settings.batch_pieces
@@ -139,15 +141,16 @@ def choose_settings(
         settings = fill_settings(_fitted_preset(preset, index, config, flags), config, flags)
     if settings.piece_vectors == "auto":
         settings = replace(settings, piece_vectors=_fitted_piece_vectors(index, settings, inherited))
-    fitted = []
-    if settings.batch_pieces == _TO_FIT:
+    fitted = [key for key, value in _TO_FIT.items() if getattr(settings, key) == value]
+    if "adversarial_step" in fitted:  # it would double a frozen encoder's long run, for too little gain
+        is_long = settings.frozen and _count_training_words(index) >= _LARGE_CORPUS_WORDS
+        settings = replace(settings, adversarial_step=0 if is_long else Settings.adversarial_step)
+    if "batch_pieces" in fitted:
         settings = replace(settings, batch_pieces=fitted_batch_pieces(index, settings))
-        fitted.append("batch_pieces")
-    if settings.types_per_span == "auto":
+    if "types_per_span" in fitted:
         spans = index.training[1].spans
         has_several = len(union(spans).starts) < (1 - _FEWEST_FURTHER_TYPES) * len(spans.starts)
         settings = replace(settings, types_per_span="several" if has_several else "one")
-        fitted.append("types_per_span")
     if settings.spacing and not _has_spacing(index):
         settings = replace(settings, spacing=False)
     if settings.precision == "auto":
