@@ -96,7 +96,7 @@ def test_a_run_without_a_checkpoint_blocks_no_other(index, tmp_path, monkeypatch
         assert "Aborted" in run(*command, "--seed", seed, *(() if folder == out else ("--seeds", 2))).stderr
         record = ModelRecord.read(folder)
         assert (record.settings.seed, record.preset) == (seed, "fast")
-        assert record.fitted == ["batch_pieces", "types_per_span"]
+        assert record.fitted == ["batch_pieces", "types_per_span", "adversarial_step"]
     assert "the preset was fast, not cpu" in refusal(*command, "--resume", "--preset", "cpu")
     with locked(out):
         assert "another run" in refusal(*command)
