@@ -10,12 +10,14 @@ from pipeline.linking import ranker
 from pipeline.linking.support import highest_around
 from pipeline.text.spans import Spans, SpanScores, all_spans, union
 from pipeline.text.words import split_texts, words_of_lists
-from spangraph import Tagger, add
-from tests.conftest import build_stored, run, write_jsonl
+from spangraph import Tagger, add, build_index, train
+from tests.conftest import DEMO, FAST, build_stored, run, write_jsonl
+from tests.training.test_training import metrics
 from trainer.folder.record import TRUST
 from trainer.folder.trust import Trust
 from trainer.tagging.selection import decode, passing
 from trainer.tagging.weighing import Weigher
+from trainer.training import loop
 
 STEMS = [first + second for first in ("bra", "cle", "dro", "fli", "gru", "plo") for second in "bdgkmnptvz"]
 DRUGS, TOWNS, FISH = ([stem + ending for stem in STEMS] for ending in ("azepam", "ington", "fish"))
@@ -162,6 +164,24 @@ def test_every_kind_of_model_tags_a_name_that_its_network_misses(folder, fast_fo
     run("export", "--model", folder, "--slim", "--out", tmp_path / "slim")
     run("ensemble", fast_folder, folder, "--out", tmp_path / "both")
     assert lagoon(tmp_path / "slim") == lagoon(tmp_path / "both") == lagoon(folder)
+
+
+@pytest.mark.parametrize(("clear_loss", "is_weakened"), [(1e4, False), (-1e4, True)])
+def test_only_an_epoch_that_weakens_the_dictionary_has_a_handicap(
+    clear_loss, is_weakened, encoder, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(loop, "_CLEAR_LOSS", clear_loss)
+    index = build_index(
+        train=DEMO / "train.jsonl",
+        dev=DEMO / "dev.jsonl",
+        dictionary=[("Q2", "Oslo")],
+        dictionary_type="location",
+        tokenizer=encoder,
+        out=tmp_path / "index",
+    )
+    train(index=index, out=tmp_path / "run", preset="fast", epochs=1, settings=FAST, device="cpu")
+    (epoch,) = metrics(tmp_path / "run")
+    assert (epoch["tuned"]["dictionary_share"] < 1) == ("handicap" in epoch) == is_weakened
 
 
 def test_in_a_nested_corpus_that_says_nothing_of_it_a_match_stands_inside_a_mention(folder):

@@ -8,6 +8,7 @@ from safetensors.torch import load_file
 from pipeline import SpangraphError, build_index
 from tests.conftest import DEMO, refusal, run
 from trainer import Tagger, train
+from trainer.training.checkpoints import RunState
 from trainer.training.loop import Run
 from trainer.training.steps import Learner
 
@@ -94,6 +95,13 @@ def test_a_worse_epoch_does_not_replace_a_better_one(command, tmp_path, monkeypa
     assert "Kept epoch 2" in run(*command, "--epochs", 3).stderr
     assert torch.equal(load_file(tmp_path / "run" / "model.safetensors")["span_logits.weight"], weights[1])
     assert json.loads((tmp_path / "run" / "model.json").read_text())["threshold"] == 0.7
+
+
+@pytest.mark.parametrize(("weakened_f1", "kept"), [(87.2, 3), (88.0, 2)])
+def test_an_epoch_with_a_weakened_dictionary_must_clearly_beat_the_others(weakened_f1, kept):
+    lines = [{"epoch": number, "dev": {"f1": f1}} for number, f1 in enumerate([84.1, weakened_f1, 86.8], 1)]
+    lines[1]["handicap"] = 1.1
+    assert RunState(epochs=lines).best_epoch["epoch"] == kept
 
 
 @pytest.mark.parametrize("seed", [0, 1])

@@ -38,9 +38,14 @@ class RunState:
     epochs: list[dict[str, Any]] = field(default_factory=list)  # the lines of metrics.jsonl
 
     @property
+    def merits(self) -> list[float]:
+        """What the epochs are compared by: dev's F1 less any handicap, or 0 with no dev."""
+        return [epoch["dev"]["f1"] - epoch.get("handicap", 0) if epoch["dev"] else 0 for epoch in self.epochs]
+
+    @property
     def best_epoch(self) -> dict[str, Any]:
-        """The metrics of the epoch with the best dev F1: the later of a tie, or the last with no dev."""
-        return max(reversed(self.epochs), key=lambda epoch: epoch["dev"]["f1"] if epoch["dev"] else 0)
+        """The metrics of the epoch with the most merit, and the later of a tie."""
+        return self.epochs[max(reversed(range(len(self.epochs))), key=self.merits.__getitem__)]
 
 
 def save_checkpoint(folder: Path, model: SpanClassifier, optimizer: Optimizer, state: RunState) -> None:

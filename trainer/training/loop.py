@@ -137,8 +137,7 @@ class Run:
 
     def _can_stop_early(self) -> bool:
         """Return whether dev has stopped rising in a run whose epochs the user left open."""
-        f1s = [epoch["dev"]["f1"] for epoch in self._state.epochs if epoch["dev"]]
-        return not self._settings.epochs and has_stopped_rising(f1s, len(self._plan))
+        return not self._settings.epochs and has_stopped_rising(self._state.merits, len(self._plan))
 
     def _stop_if_asked(self, signals: list[int], message: str) -> None:
         """Raise `Interrupted` with `message` if any process has received a signal."""
@@ -248,6 +247,8 @@ class Run:
         """Return an epoch's metrics: the scores on `dev`, and any settings that were `tuned` on it.
 
         The second network is tried with all of its share, half and none; the dictionary down to a quarter.
+        Dev is like the training text, where a dictionary helps least. So a weakened one has a `handicap`,
+        which it must make up against the whole one, in this epoch and in all others.
         """
         if not self._settings.tune_on_dev:
             return {"dev": evaluate(self._finder(), self._dev)}
@@ -262,9 +263,9 @@ class Run:
         tune = partial(tune_selection, dev, words, types=scorer.graph.types, start=self._record.selection)
         tuned = {share: tune(scores, weigher=self._weigher) for share, scores in mixes.items()}
         f1, best = tuned[share := max(tuned, key=lambda share: tuned[share][0])]
+        handicap = _CLEAR_LOSS / math.sqrt(1 + sum(len(sentence.labels) for sentence in dev))
         if (weigher := self._weigher) and weigher.trust.concept_types:
-            # Dev is like the training text, where a dictionary helps least. So it must show a clear loss.
-            f1 += _CLEAR_LOSS / math.sqrt(1 + sum(len(sentence.labels) for sentence in dev))
+            f1 += handicap
             for weaker in map(weigher.with_share, (weigher.share / 2, weigher.share / 4)):
                 if (own := tune(mixes[share], weigher=weaker))[0] > f1:
                     (f1, best), weigher = own, weaker
@@ -273,7 +274,8 @@ class Run:
         chosen |= {"dictionary_share": weigher.share} if weigher else {}
         curve = f1_by_threshold(dev, words, mixes[most], scorer.graph.types, self._record.selection, weigher)
         scored = evaluate(finder, dev, finder(dev, mixes[share]))
-        return {"tuned": chosen, "dev": scored, "f1_by_threshold": curve}
+        metrics = {"tuned": chosen, "dev": scored, "f1_by_threshold": curve}
+        return metrics if weigher is self._weigher else metrics | {"handicap": handicap}
 
     def _count_found_in_train(self) -> int:
         """Return how many mentions the model finds in some training sentences that have labels."""
