@@ -92,7 +92,7 @@ def _run_trial(contender: Contender, trials: Trials, option: Changes) -> None:
 
 def _run(contender: Contender, seed: int, option: Changes) -> None:
     name = f"{contender.name}-{seed}"
-    index = benchmark_index(contender.dataset, contender.share)
+    index = benchmark_index(contender.dataset, contender.share, merge_dev=contender.merges_dev)
     if raw := contender.changes.get("unlabelled"):
         Path(raw).write_text("".join(raw_abstracts(Path(raw).stem)[: N_RAW_ABSTRACTS[raw]]), encoding="utf-8")
     result = _train(name, index, contender.settings(seed, option)) | {"dataset": contender.dataset}

@@ -27,6 +27,7 @@ class Contender:
     n_seeds: int = 1
     trials: Trials | None = None
     share: float = 1  # of the training documents
+    merges_dev: bool = False  # into train
 
     def settings(self, seed: int, option: Changes) -> Settings:
         return replace(PRESETS[self.preset], seed=seed, **self.changes | option)
@@ -44,6 +45,10 @@ _GRID = 5e-5, 1.5e-4, 4.5e-4  # where the best is at an end, the next one beyond
 
 _LARGE: Changes = {"adversarial_step": 0}  # as `train` has it for a corpus of GENIA's size
 DEFAULT = Contender("default", "a bare `train`", "quick", _LARGE, n_seeds=3)
+_CHOSEN_ON_DEV: Changes = {"epochs": 4, "threshold": 0.45, "tune_on_dev": False}  # by `DEFAULT`'s seed 0
+WITH_DEV = Contender(
+    "with-dev", "the same, on train and dev", "quick", _LARGE | _CHOSEN_ON_DEV, n_seeds=2, merges_dev=True
+)
 FAST = Contender("fast", "`fast`", "fast", n_seeds=3)
 _MOLECULAR, _CLINICAL = "runs/accuracy/molecular.txt", "runs/accuracy/clinical.txt"
 N_RAW_ABSTRACTS = {_MOLECULAR: 5898, _CLINICAL: 1000}  # the first ones of the file with that name
@@ -101,4 +106,6 @@ GNNER = [
     for model in models
 ]
 
-CONTENDERS = {own.name: own for own in (*PAPERS, DEFAULT, FAST, TAUGHT, *OTHER_CORPORA, *FEW_LABELS, *GNNER)}
+CONTENDERS = {
+    own.name: own for own in (*PAPERS, DEFAULT, WITH_DEV, FAST, TAUGHT, *OTHER_CORPORA, *FEW_LABELS, *GNNER)
+}

@@ -35,13 +35,13 @@ def write_words(sentences: Iterable[Sentence], path: Path) -> Path:
     return path
 
 
-def benchmark_index(dataset: str, share: float = 1) -> Index:
+def benchmark_index(dataset: str, share: float = 1, *, merge_dev: bool = False) -> Index:
     """Return the index of `dataset`, or of a `share` of its training documents, building it on first use."""
-    whole = Path("indexes") / f"accuracy-{dataset}"
+    whole = Path("indexes") / f"accuracy-{dataset}{'-with-dev' * merge_dev}"
     part = whole if share == 1 else whole.with_name(f"{whole.name}-{share:.2f}")
     with FileLock(Path("runs/locks/index")):
         if not whole.exists():
-            build_index(dataset=dataset, out=whole)
+            build_index(dataset=dataset, merge_dev=merge_dev, out=whole)
         if not part.exists():
             index = Index.open(whole)
             documents = shuffled_abstracts(index.read_split("train"), seed=0)
