@@ -20,6 +20,8 @@ def test_each_result_was_made_with_its_contenders_settings(contender):
         del chosen["dictionary_share"]  # these corpora have none
         if chosen["overlap"] != "conv":
             del chosen["conv_relu"]
+        if not (chosen["encoder"] == "spelling" or chosen["spelling_share"]):
+            del chosen["guess_weight"]
         chosen |= {key: without_path(chosen[key]) for key in ("teacher", "unlabelled") if chosen[key]}
         recorded = migrate({"format_version": 1, "settings": {}})["settings"] | run["settings"]
         if contender.dataset != "genia":  # the others come as words, with no spacing to read

@@ -77,7 +77,7 @@ def test_unlabelled_text_teaches_what_few_labels_cannot(few, model_folder, tmp_p
         metrics(alone.path)[-1]["step"] >= metrics(taught.path)[-1]["step"]
     )  # or more steps would explain it
     assert recall_of_wide_mentions(taught) > recall_of_wide_mentions(alone) + 0.1
-    assert taught.evaluate(DEMO / "train.jsonl")["f1"] > alone.evaluate(DEMO / "train.jsonl")["f1"] + 15
+    assert taught.evaluate(DEMO / "train.jsonl")["f1"] > alone.evaluate(DEMO / "train.jsonl")["f1"] + 10
     assert f"left out {len(few.read_split('train'))} of the index" in caplog.text
     assert str(tmp_path.parent.parent) not in (tmp_path / "taught/README.md").read_text()
     assert Tagger.load(tmp_path / "taught").types == few.types

@@ -5,6 +5,7 @@ Targets are `SpanScores` that list only the spans that may be a mention. Any oth
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import Generic, NamedTuple
 
 import numpy as np
@@ -128,7 +129,6 @@ class TrainingSet:
         self._first_targets = np.searchsorted(self._targets.spans.starts, words.sentence_offsets)
         self._documents = np.full(len(words.n_words), NO_DOCUMENT)
         self._documents[: len(index.documents)] = index.documents
-        self._unseen_chances = unseen_chances(words)
         self.ids = np.flatnonzero(words.n_words)
         self.n_pieces = maker.make_input.count_pieces(words)[self.ids]
 
@@ -145,6 +145,10 @@ class TrainingSet:
             return None
         rows = all_spans(words.sentence_offsets, self._index.graph.max_width).find(spans)
         return self._index.span_edges(ids).take(rows)
+
+    @cached_property
+    def _unseen_chances(self) -> np.ndarray:
+        return unseen_chances(self.words)
 
     def _with_unseen_words(self, batch: WordBatch, ids: np.ndarray, rng: np.random.Generator) -> WordBatch:
         """Return the `batch` of the sentences `ids`, with some words that a spelling encoder takes as new."""

@@ -28,9 +28,14 @@ def _to_version_2(stored: dict[str, Any]) -> dict[str, Any]:
 def _to_version_3(stored: dict[str, Any]) -> dict[str, Any]:
     """Return a version 2 record with a key for its local paths, which leave it when it is next written."""
     stored = adding_settings(
-        proposer="all", piece_vectors="", types_per_span="one", dictionary_share=0.0, conv_relu=True
+        proposer="all",
+        piece_vectors="",
+        types_per_span="one",
+        dictionary_share=0.0,
+        conv_relu=True,
+        adversarial_step=0.0,
+        guess_weight=0.0,
     )(stored)
-    stored = adding_settings(adversarial_step=0.0, guess_weight=0.0)(stored)
     stored["settings"].pop("smoothing", None)  # which only training read
     unknown: dict[str, Any] = {"semantic_encoder": "", "preset": None, "fitted": [], "dev_hashes": None}
     return stored | unknown | {"paths_key": new_paths_key(), "folds": None, "dictionary_share": 0.0}

@@ -123,14 +123,19 @@ class SpanClassifier(nn.Module):
         """The device that the weights are on."""
         return self.sizes.weight.device
 
-    def encode(self, encoder_input: Any, precision: Precision = "fp32") -> Encoded[Tensor]:
-        """Return the encoder's vectors for `encoder_input`, which may be cached vectors already."""
-        is_cached = isinstance(encoder_input, Encoded)
-        return encoder_input if is_cached else self.encoder(encoder_input, precision=precision)
+    def encode(self, encoder_input: Any, precision: Precision | None = None) -> Encoded[Tensor]:
+        """Return the encoder's vectors for `encoder_input`, which may be cached vectors already.
+
+        With no `precision`, training has that of the settings, and tagging fp32.
+        """
+        if isinstance(encoder_input, Encoded):
+            return encoder_input
+        usual = self.settings.precision if self.training else "fp32"
+        return self.encoder(encoder_input, precision=precision or usual)
 
     def read(self, batch: WordBatch) -> WordStates:
         """Encode the batch's words, and put them in their context."""
-        encoded = self.encode(batch.encoder_input, self.settings.precision if self.training else "fp32")
+        encoded = self.encode(batch.encoder_input)
         states = self.context(encoded.words, batch.n_words, batch.spellings, batch.spacing)
         return WordStates(encoded, states, self.proposer(states) if self.proposer else None)
 

@@ -48,7 +48,7 @@ def _network_loss(
     settings, learned = network.settings, batch.learned
     n_spans = totals.n_learned if totals else batch.n_learned
     targets, weights = batch.targets[learned], batch.weights[learned]
-    encoded = network.encode(words.encoder_input, settings.precision if network.training else "fp32")
+    encoded = network.encode(words.encoder_input)
     if settings.adversarial_step:
         encoded.words.requires_grad_()  # which a frozen encoder's do not
     read = network.read(words._replace(encoder_input=encoded))
