@@ -59,6 +59,7 @@ def test_it_answers_with_what_the_commands_print(client, exported):
         map(json.loads, explained)
     )
     assert client.get("/health").json()["status"] == "ok"
+    assert client.head("/health").status_code == 200
     assert client.get("/openapi.json").json()["paths"].keys() == {"/predict", "/explain", "/link", "/health"}
 
 

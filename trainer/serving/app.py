@@ -200,6 +200,7 @@ def make_app(finder: MentionFinder, title: str, *, hosts: Sequence[str] = ()) ->
         answers = await done(request, partial(link_records, finder.linker, top), inputs)
         return _json(answers if isinstance(body, list) else answers[0])
 
+    @app.head("/health", include_in_schema=False)  # as uptime monitors ask
     @app.get("/health")
     async def health() -> dict[str, Any]:
         """Say that the model is loaded, and which types it knows."""
