@@ -45,14 +45,16 @@ from pipeline.linking.tokens import (
     LOWER,
     MARK,
     OF,
+    POINT,
     SPACE,
     START,
     TITLE,
+    roles_of,
     spelling_of,
     tokens_of,
 )
 from pipeline.linking.variants import KnownWords, are_kinds_of, is_usual_form
-from pipeline.text.plain_forms import fold
+from pipeline.text.plain_forms import LONGEST_SYMBOL, fold
 from pipeline.text.spans import Spans
 from pipeline.text.splitter import WordSplitter
 from pipeline.text.words import Words
@@ -126,6 +128,30 @@ class _Hits:
             "joined to the word after": is_joined[self.stops],
         }
 
+    def ends_inside_number(self, words: Words) -> np.ndarray:
+        """Return whether each hit is like the "Section 12" of "Section 12.5"."""
+        tokens, lasts = self.text.tokens, self.stops - 1
+        nexts, is_number = np.minimum(self.stops, len(tokens.ids) - 1), self.text.flags & NUMBER > 0
+        is_cut = is_number[lasts] & (tokens.gaps[lasts] == SPACE) & is_number[nexts]
+        places = tokens.words[nexts]
+        is_cut &= (places == tokens.words[lasts] + 2) & words.touches[places] & words.touches[places - 1]
+        return is_cut & (roles_of(words)[places - 1] == POINT)
+
+    def is_emphasized(self) -> np.ndarray:
+        """Return whether each hit is like the "MILK" of "CONTAINS MILK" or "flour, MILK", and so no symbol.
+
+        It is an ordinary name, which has a long word in capitals beside it, or another such name in its list.
+        """
+        tokens, is_name = self.text.tokens, ~self.is_symbol & ~self.is_changed & (self.n_letters > 2)
+        is_loud = np.append((tokens.shapes == CAPITALS) & (tokens.n_letters > LONGEST_SYMBOL + 1), False)
+        gaps = tokens.gaps[self.firsts]
+        is_beside = (is_loud[self.firsts - 1] & (gaps < START)) | (
+            is_loud[self.stops] & (self.next_gaps < START)
+        )
+        is_listed = (gaps == COMMA) & np.isin(self.firsts, self.stops[is_name])
+        is_listed |= (self.next_gaps == COMMA) & np.isin(self.stops, self.firsts[is_name])
+        return is_name & (is_beside | is_listed)
+
     def of_other_words(self, plain: list[str], known: list[str]) -> Features:
         """Return the features of forms, substitutes and errors, given the plain words of text and names."""
         text, found, steps, lasts = self.text, self.found, self.steps, self.stops - 1
@@ -178,8 +204,13 @@ class _Hits:
         has_article = self.sums(is_article) > range_sums(
             is_article, self.steps["passed_first"], self.steps["passed_stop"]
         )
+        # "Chocolate milk" is no milk chocolate, but "bleeding nose" is nose bleeding.
+        is_swapped = self.is_shuffled & ~has_gap & ~self.has_other_words & (lasts == self.firsts + 1)
+        is_swapped &= (self.sums(text.tokens.n_letters > 2) == 2) & (text.flags[self.firsts] & ADJECTIVE == 0)
+        is_swapped &= np.array([word[-3:] != "ing" for word in self.first_plain], bool)
         return {
             "another order": is_reordered,
+            "its two nouns changed places": is_swapped,
             '"a" is an article here': (is_reordered | self.is_passing) & has_article,
             'it ends in "of" and a number': is_number[lasts] & (gaps[lasts] == OF) & ~self.is_one & ~has_gap,
             'with no "of"': self.is_shuffled & ~has_gap,
@@ -231,6 +262,7 @@ class Matcher:
         self.lexicon, self._names = lexicon, (names := lexicon.name_list)
         plain, self._slots = names.spellings.tobytes().decode().split("\n"), build_table(names.table.keys)
         self._known = KnownWords(plain, names.words["n_concepts"], names.endings)
+        self._known.add_plurals_in_capitals(names.table.words[names.table.shapes == CAPITALS])
         # Whether its main names have capitals, and whether most concepts have a symbol, as with genes.
         lengths = np.fromiter(map(len, plain), np.int32)[names.table.words]
         is_main = np.repeat(names.names["is_main"], np.diff(names.table.offsets)) & (lengths > 3)
@@ -299,7 +331,7 @@ class Matcher:
         has_other_capitals = (found["has_other_capitals"] & is_short) | (is_symbol & differs)
         is_code = (hits.n_letters > 2) & (hits.sums(hits.text.flags & NUMBER > 0) > 0) & ~hits.is_passing
         is_code &= ~hits.is_changed & (tokens.words[hits.firsts] == tokens.words[hits.stops - 1])
-        has_other_capitals &= ~is_code  # "Brca1" is no word
+        has_other_capitals &= ~is_code & ~hits.is_emphasized()  # "Brca1" is no word
         follows_name = (gaps == SPACE) & (tokens.shapes[hits.firsts - 1] == TITLE) & (shapes == CAPITALS)
         return {
             "a symbol": is_symbol,
@@ -362,6 +394,7 @@ class Matcher:
         spans, lacks_edge = self._spans(words, hits)
         columns = hits.of_words() | hits.of_other_words(plain, self._known.words) | hits.of_order(plain)
         columns |= hits.of_passing() | self._of_symbols(hits) | {"without the marks at its edge": lacks_edge}
+        columns["its number goes on"] = hits.ends_inside_number(words)
         features = feature_table(len(lacks_edge), columns)
         concepts, rows, n_concepts = (
             hits.facts[key].astype(np.int64) for key in ("concept", "row", "n_concepts")

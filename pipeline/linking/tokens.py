@@ -21,14 +21,15 @@ from pipeline.text.words import Words
 JOINED, SPACE, OF, IN, COMMA, MARK, START = range(7)
 LOWER, TITLE, CAPITALS = range(3)  # the shapes of words
 _GAPS = {"-": JOINED, "'": JOINED, "of": OF, "the": OF, "in": IN, ",": COMMA, "/": COMMA}
-OPENING, CLOSING, PAUSE, PREPOSITION, SLASH, _HYPHEN, _APOSTROPHE, _S = range(1, 9)  # the roles of some words
+# The roles of some words.
+OPENING, CLOSING, PAUSE, PREPOSITION, SLASH, POINT, _HYPHEN, _APOSTROPHE, _S = range(1, 10)
 _ROLES = {"(": OPENING, "[": OPENING, ")": CLOSING, "]": CLOSING, ",": PAUSE, ";": PAUSE, "-": _HYPHEN}
-_ROLES |= {"'": _APOSTROPHE, "s": _S, "/": SLASH} | dict.fromkeys(
+_ROLES |= {"'": _APOSTROPHE, "s": _S, "/": SLASH, ".": POINT} | dict.fromkeys(
     ("of", "in", "for", "on", "with"), PREPOSITION
 )
-# These make "rashes", "stenosis", "nevus", "sinuses" and "adenomata" equal to what their other number gives.
-_ENDING = re.compile(r"(?<=.[sc]h|..x)e$|(?<=...[oye]s)is$|(?<=..oma)ta$|(?<=..[^o])us$|(?<=..[nrt])use$")
-_OTHER_ENDINGS = {"e": "", "is": "e", "us": "i", "use": "i", "ta": ""}
+# These make "stenosis", "nevus" and "adenomata" equal to what their other number gives.
+_ENDING = re.compile(r"(?<=...[oye]s)is$|(?<=..oma)ta$|(?<=..[^o])us$")
+_OTHER_ENDINGS = {"is": "e", "us": "i", "ta": ""}
 _LETTERS_OF_A_SIGN = 3  # that a character of a script with no case counts for
 
 
@@ -62,7 +63,7 @@ def spelling_of(word: str) -> tuple[tuple[str, ...], bytes]:
     shape = LOWER if word == lower else TITLE if word[1:].islower() else CAPITALS
     plain: list[str] = []
     for part in plain_words(word[:-1] if word.endswith("ae") and len(word) > 5 else word):
-        if part.endswith(("he", "xe", "is", "us", "use", "ta")):
+        if part.endswith(("is", "us", "ta")):
             part = _ENDING.sub(lambda ending: _OTHER_ENDINGS[ending[0]], part)
         plain += ["non", part[3:]] if part.startswith("non") and len(part) > 6 else [part] * (part != "in")
     n_letters = len(word) if word.isalpha() else sum(map(str.isalpha, word))

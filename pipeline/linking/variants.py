@@ -14,6 +14,7 @@ from pipeline.arrays.compiled import kernel
 from pipeline.arrays.hashing import build_table, extend_hash, find
 from pipeline.arrays.ragged import Rows, concatenated_ranges, range_sums, rows_of
 from pipeline.linking.search import characters_of, hashes_of
+from pipeline.text.plain_forms import LONGEST_SYMBOL
 
 _SHORTEST_ROOT, _LONGEST_ENDING = 4, 6
 _FEWEST_ROOTS = 2  # that must show two endings, for those to make forms of any word
@@ -263,6 +264,14 @@ class KnownWords:
         owners, hashes = _with_one_left_out(letters, np.flatnonzero(list(map(str.isalpha, words))))
         order = np.argsort(hashes)
         self._near_hashes, self._near_words = hashes[order], owners[order].astype(np.int32)
+
+    def add_plurals_in_capitals(self, symbols: np.ndarray) -> None:
+        """Know "EGGS" as "egg". But the words `symbols` have no such plural: KRAS is not several KRA."""
+        is_short = np.isin(np.fromiter(map(len, self.words), np.int32), (3, LONGEST_SYMBOL - 1))
+        is_short[symbols] = False
+        for number in np.flatnonzero(is_short).tolist():
+            if (word := self.words[number])[-1] not in "siu":  # "boss" is no plural either
+                self.numbers.setdefault(f"{word}s", number)
 
     def _is_typing_error(self, typed: str, meant: str) -> bool:
         """Return whether one letter was added, left out or changed, or two were swapped, inside a word.

@@ -57,8 +57,26 @@ _NUMERALS = "i ii iii iv v vi vii viii ix - xi xii xiii xiv xv xvi xvii xviii xi
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth"
 _NUMBERS = {w: str(n) for ws in (_NUMERALS, _ORDINALS) for n, w in enumerate(ws.split(), 1) if w != "-"}
 _SUBTYPE = re.compile("(i{1,3}|iv)([a-d])")
-_PLURAL = re.compile(r"(?<=ss)es$|(?<=[^siu])s$")
-_MAY_CHANGE = re.compile("[ao]e|s$|our$")  # `_plain` only folds a long word that has none of these
+_PLURAL = re.compile(r"(?<=ss)es$|(?<=...o)es$|(?<=[^siu])s$")
+# What is left of the plurals "rashes", "boxes" and "viruses". "Headache" loses it too.
+_LAST_E = re.compile(r"(?<=.[sc]h|..x)e$|(?<=..[nrt]us)e$")
+_IN_E = "auntie beanie birdie bookie brasserie brownie budgie calorie canoe collie cookie freebie genie"
+_IN_E += " goalie hippie hoodie horseshoe junkie kilocalorie magpie mistletoe movie necktie patisserie pie"
+_IN_E += " pixie prairie rookie selfie smoothie snowshoe sortie tie tiptoe veggie zombie"
+_WITH_ES = "alias atlas bias bus canvas chili chilli gas iris lens"
+_IN_F = "bookshelf calf dwarf elf half hoof leaf loaf scarf sheaf shelf thief wharf wolf"
+_IRREGULAR = "child/children foot/feet goose/geese knife/knives louse/lice midwife/midwives mouse/mice"
+_IRREGULAR += " tooth/teeth wife/wives woman/women"
+_SINGULARS = {  # that the rules would get wrong
+    **{f"{word}s": word for word in _IN_E.split()},
+    **{f"{word}es": word for word in _WITH_ES.split()},
+    **{f"{word[:-1]}ves": word for word in _IN_F.split()},
+    **{plural: word for word, plural in (pair.split("/") for pair in _IRREGULAR.split())},
+}
+_AMERICAN = {"ae": "e", "oe": "e", "sulph": "sulf", "our": "or", "bre": "ber", "tre": "ter"}
+_BRITISH = re.compile("ae|oe(?!$)|sulph|(?:our|[bt]re)$")
+# `_plain` only folds a long word that has none of these.
+_MAY_CHANGE = re.compile(f"{_BRITISH.pattern}|(?:s|[hxs]e|children|teeth|women)$")
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu omicron pi rho sigma tau"
 GREEK_NAMES = f"{_GREEK} upsilon phi chi psi omega".split()
 LETTERS = frozenset([*"abcdefghijklmnopqrstuvwxyz", *GREEK_NAMES])
@@ -108,11 +126,10 @@ def _plain(written: str, next_digit: str) -> tuple[str, tuple[str, ...]]:
         return folded, (word,)
     if len(word) > 2 and written[:-1].isupper() and written[-1] == "s":
         return folded[:-1], (word[:-1],)
-    if len(word) > 3 and word[-1] == "s":
+    if len(word := _SINGULARS.get(word, word)) > 3 and word[-1] == "s":
         word = word[:-3] + "y" if word.endswith("ies") else _PLURAL.sub("", word)
-    if len(word) > 4:
-        word = word.replace("ae", "e").replace("oe", "e")
-        word = word[:-3] + "or" if word.endswith("our") else word
+    if len(word := _LAST_E.sub("", word)) > 4:
+        word = _BRITISH.sub(lambda found: _AMERICAN[found[0]], word)
     return folded, () if word in ("", "of", "the") else (word,)
 
 

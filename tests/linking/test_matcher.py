@@ -29,6 +29,8 @@ CHEMICALS = """ethanol; sodium chloride; sodium sulfate; cyclohexane; hexanoic a
     ethyl acetate; 1,2-dichloroethane; 1,1-dichloroethane; 2-chloro-4-nitrophenol; poly(ethylene glycol);
     menthol; (-)-menthol; (+)-menthol; arsenic|As; tin|Sn; β-carotene; DDT; vitamin B12; acetaminophen;
     vitamin A; factor V; Brainal; carbon monoxide|CO; H2O; formaldehyde|for"""
+FOODS = """Milk; Egg; Salt; Flour; Fish; Milk chocolate; Lake Forest; Section 12; Goods; Nose bleeding; KRA;
+    Tomato; Cookie; Bay leaf; Knife; Bus; Lens; Child; Sulfate; Fiber; Cane; Julie; Intoe"""
 TOWNS = ";".join("".join(own).title() for own in product("bcdfg", "aeiou", "lmnrs", "aeiou", "t"))
 GENES = (
     "IL2|IL-2; BRCA1; WAS; CAT|catalase; EGFR|epidermal growth factor receptor; tumor necrosis factor alpha"
@@ -40,7 +42,7 @@ def matcher_of(listing, documents=()):
     return Matcher(Lexicon.collect([Concept(str(n), own) for n, own in enumerate(names)], documents))
 
 
-MATCHERS = {"findings": FINDINGS, "places": PLACES, "chemicals": CHEMICALS, "genes": GENES}
+MATCHERS = {"findings": FINDINGS, "places": PLACES, "chemicals": CHEMICALS, "genes": GENES, "foods": FOODS}
 
 
 @pytest.fixture(scope="module")
@@ -127,6 +129,20 @@ CASES = {
         ),
         "The cat was here. WAS, IL-2 and Brca1 rose.": "WAS; IL-2 > IL2; Brca1",
         "A growth factor, and its receptor.": "",
+    },
+    "foods": {
+        "With tomatoes and cookies.": "tomatoes > Tomato; cookies > Cookie",
+        "With bay leaves and knives.": "bay leaves > Bay leaf; knives > Knife",
+        "The children took buses, and lenses.": "children > Child; buses > Bus; lenses > Lens",
+        "Add sulphates and fibre.": "sulphates > Sulfate; fibre > Fiber",
+        "In July he got into a canoe.": "",
+        "It has flour, MILK, EGGS, salt.": "flour; MILK; EGGS > Egg; salt",
+        "CONTAINS MILK": "MILK",
+        "He sold the GOODS.": "GOODS",
+        "We used FISH to find KRAS.": "",
+        "From Forest Lake, with a bleeding nose.": "bleeding nose > Nose bleeding",
+        "Drink chocolate milk.": "milk",
+        "See Section 12.5, or Section 12. 5 did.": "Section 12",
     },
 }
 
