@@ -50,13 +50,21 @@ def test_the_choice_is_that_of_all_folds_and_not_of_the_luckiest():
 
     lines = [[line(90, 0.3), line(70, 0.5)], [line(40, 0.3), line(72, 0.5)], [line(40, 0.3), line(50, 0.5)]]
     assert choose_from_folds(lines, tunes=True) == {"epochs": 2, "threshold": 0.5, "f1s": [70, 72, 50]}
+    lines[0][1]["handicap"] = 30  # of a weakened dictionary
+    assert choose_from_folds(lines, tunes=True)["epochs"] == 1
 
 
 def test_the_interval_is_students():
     f1s = [50.0, 61.0, 55.0, 58.0, 47.0]
-    assert summarise_folds(f1s)["f1_interval"] == pytest.approx(
+    assert summarise_folds(f1s, 1000)["f1_interval"] == pytest.approx(
         stats.ttest_1samp(f1s, 0).confidence_interval()
     )
+
+
+@pytest.mark.parametrize("n_right", [0, 18])
+def test_folds_that_all_agree_have_the_exact_binomial_interval(n_right):
+    bounds = summarise_folds([100 * n_right / 18] * 5, 18)["f1_interval"]
+    assert bounds == pytest.approx([100 * end for end in stats.binomtest(n_right, 18).proportion_ci()])
 
 
 def test_a_folds_index_knows_nothing_of_its_held_out_documents(tmp_path, encoder):

@@ -172,6 +172,7 @@ def test_piece_vectors_come_from_the_transformer_the_parent_or_the_language(stor
         ([50, 49, 48], 9, False),
         ([50, 49, 48, 49], 9, True),
         ([50, 49, 48, 49], 30, False),
+        ([50, 100, 100, 100, 100], 9, True),
         ([0] * 20, 30, False),
     ],
 )

@@ -22,7 +22,7 @@ from pipeline.text.passage import Passage
 from pipeline.text.segments import split_keeping_labels
 from pipeline.text.sentence import Mention, Sentence
 from pipeline.text.splitter import WordSplitter
-from trainer.scoring.scores import interval, paired, resampled_f1, score
+from trainer.scoring.scores import interval, paired, resampled_f1, score, widened
 
 GOLD_COLUMN, PREDICTED_COLUMN = -2, -1
 _LEAST_F1 = 0.2  # of one column against the other; levels of nesting hardly ever repeat a mention
@@ -166,7 +166,9 @@ def compare(
                 "Types in %s but not in the gold; rename them with --types: %s", path, sorted(unknown)
             )
         resampled.append(resampled_f1(wanted, found, docs))
-        results.append(score(wanted, found) | {"f1_interval": interval(resampled[-1])})
+        results.append(
+            score(wanted, found) | {"f1_interval": widened(interval(resampled[-1]), len(mentions))}
+        )
     if len(results) == 1:
         return results[0]
     difference = {"f1": results[1]["f1"] - results[0]["f1"]} | paired(*resampled)

@@ -122,6 +122,15 @@ def interval(values: np.ndarray) -> list[float]:
     return np.percentile(values, [2.5, 97.5]).tolist()
 
 
+def widened(bounds: Sequence[float], n_mentions: int) -> list[float]:
+    """Return an F1's 95% interval, no nearer to 0 and 100 than the exact binomial one for `n_mentions`.
+
+    Resampling mentions that are all right gives 100 each time, however few they are.
+    """
+    surest = 100 * 0.025 ** (1 / n_mentions) if n_mentions else 0.0
+    return [min(bounds[0], surest), max(bounds[1], 100 - surest)]
+
+
 def paired(first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
     """Return the 95% interval and two-sided p-value of `second - first`, two systems' bootstrap F1s."""
     gains = second - first

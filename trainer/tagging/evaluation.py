@@ -38,6 +38,7 @@ from trainer.scoring.scores import (
     interval,
     resampled_f1,
     score,
+    widened,
 )
 from trainer.settings.schema import Selection
 from trainer.tagging.finder import Found, MentionFinder
@@ -164,9 +165,10 @@ def evaluate(
         for own, wanted in zip(findings, map(set, gold), strict=True)
         for one in own.mentions
     )
+    bounds = interval(resampled_f1(gold, found, [sentence.doc for sentence in sentences]))
     scores = (
         score(gold, found)
-        | {"f1_interval": interval(resampled_f1(gold, found, [sentence.doc for sentence in sentences]))}
+        | {"f1_interval": widened(bounds, sum(map(len, gold)))}
         | analyse(sentences, found, frequencies, finder.scorer.max_width)
         | {"calibration": calibration(judged)}
         | {"overlaps": sum(1 for mentions in raw for _ in overlapping_pairs(mentions))}

@@ -33,6 +33,7 @@ from trainer.folder.card import write_card
 from trainer.folder.copies import copy_into, locate_model
 from trainer.folder.record import FIRST_FOLD, FOLDS, GRAPH, METRICS, RECORD, ModelRecord
 from trainer.model.devices import choose_device
+from trainer.scoring.scores import widened
 from trainer.settings.presets import fill_settings, preset_settings
 from trainer.settings.schema import Settings
 from trainer.tagging.evaluation import THRESHOLDS, choose_threshold, warn_if_trained_on
@@ -143,6 +144,7 @@ def choose_from_folds(folds: Sequence[Sequence[dict[str, Any]]], *, tunes: bool)
             chosen = {"threshold": threshold, "f1s": table[:, THRESHOLDS.index(threshold)].tolist()}
             if all(shares := [line["tuned"].get("dictionary_share") for line in lines]):
                 chosen["dictionary_share"] = statistics.median_high(shares)
+            merit -= statistics.mean(line.get("handicap", 0) for line in lines)
             options.append((merit, epoch, chosen))
         else:
             f1s = [line["dev"]["f1"] for line in lines]
@@ -151,13 +153,14 @@ def choose_from_folds(folds: Sequence[Sequence[dict[str, Any]]], *, tunes: bool)
     return {"epochs": epochs} | chosen
 
 
-def summarise_folds(f1s: Sequence[float]) -> dict[str, Any]:
+def summarise_folds(f1s: Sequence[float], n_mentions: int) -> dict[str, Any]:
     """Return the folds' mean F1, and its 95% interval by Student's t."""
     mean, margin = (
         statistics.mean(f1s),
         stdtrit(len(f1s) - 1, 0.975) * statistics.stdev(f1s) / math.sqrt(len(f1s)),
     )
-    return {"f1": mean, "f1_interval": [max(0.0, mean - margin), min(100.0, mean + margin)], "f1s": list(f1s)}
+    bounds = widened([max(0.0, mean - margin), min(100.0, mean + margin)], n_mentions)
+    return {"f1": mean, "f1_interval": bounds, "f1s": list(f1s)}
 
 
 @contextmanager
@@ -291,7 +294,7 @@ def train_with_folds(run: RunRequest, n_folds: int) -> ProcessGroup:
         lines = [list(map(json.loads, (model / METRICS).read_text().splitlines())) for model in models]
         first = ModelRecord.read(models[0])
         chosen = choose_from_folds(lines, tunes=first.settings.tune_on_dev)
-        summary = summarise_folds(chosen.pop("f1s"))
+        summary = summarise_folds(chosen.pop("f1s"), sum(len(sentence.labels) for sentence in pool))
         log.info("Training on all documents, with %s.", ", ".join(f"{k} = {v}" for k, v in chosen.items()))
         whole = _index_of(index, work / "index", train=pool, test=test)
         group = train_folder(replace(_repeating(run, models[0], **chosen), index=whole, resume=True))

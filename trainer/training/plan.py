@@ -95,9 +95,12 @@ def count_epochs(settings: Settings, *, n_words: int, n_batches: int) -> int:
 
 
 def has_stopped_rising(dev_f1s: Sequence[float], n_epochs: int) -> bool:
-    """Return whether a run of `n_epochs` has gone a third of them, and at least 3, without a better F1."""
-    best = max(range(len(dev_f1s)), key=lambda epoch: (dev_f1s[epoch], epoch), default=0)
-    return len(dev_f1s) - 1 - best >= max(_LEAST_PATIENCE, n_epochs / 3)
+    """Return whether a run of `n_epochs` has gone a third of them, and at least 3, without a better F1.
+
+    A run that has found nothing yet goes on.
+    """
+    best = max(dev_f1s, default=0)
+    return best > 0 and len(dev_f1s) - 1 - dev_f1s.index(best) >= max(_LEAST_PATIENCE, n_epochs / 3)
 
 
 def fitted_batch_pieces(index: StoredIndex, settings: Settings) -> int:
