@@ -103,19 +103,24 @@ def read_splits(
     return {split: splits[split] for split in SPLITS if split in splits}
 
 
-def segment_corpus(
-    passages: Mapping[str, Sequence[Passage]], language: str, line_breaks: str | None = None
-) -> Corpus:
-    """Fit a splitter to the first split, and return the `Corpus` of all splits cut into sentences by it."""
+def fit_splitter(training: Sequence[Passage], language: str, line_breaks: str | None) -> WordSplitter:
+    """Return the splitter for `--language` and `--line-breaks`, fitted to any `training` texts."""
     if not re.fullmatch(r"[a-z]{2,3}(-\w+)?", language):
         raise SpangraphError(f"--language is {language!r}. Give its code, like en or de.")
-    (first, training), *others = passages.items()
     warn_of_another_script(training, language)
-    splitter = WordSplitter(
+    return WordSplitter(
         word_pattern=fit_word_pattern(training),
         language=language,
         line_breaks=fit_line_breaks(training, line_breaks),
     )
+
+
+def segment_corpus(
+    passages: Mapping[str, Sequence[Passage]], language: str, line_breaks: str | None = None
+) -> Corpus:
+    """Fit a splitter to the first split, and return the `Corpus` of all splits cut into sentences by it."""
+    (first, training), *others = passages.items()
+    splitter = fit_splitter(training, language, line_breaks)
     sentences, misfits = split_passages(training, splitter, keeps_labels=True)
     splitter = replace(splitter, abbreviations=fit_abbreviations(sentences))
     # Abbreviations only join sentences, so they put no label of another text out of reach.

@@ -167,6 +167,13 @@ class Reader:
             return passages
         return [renamed(passage, self._type_names, self.repairs) for passage in passages]
 
+    def excuse_types(self, of_dictionary: Collection[str]) -> None:
+        """Do not warn of a name in `--types` that may have renamed or dropped a dictionary's type."""
+        if of_dictionary:
+            self._found_types.update(
+                old for old, new in self._type_names.items() if new in {"", *of_dictionary}
+            )
+
     def find(self, paths: Paths) -> list[File]:
         """Read the labelled files at `paths` and return them. Raise if a path has none."""
         found: dict[str, File] = {}

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -21,6 +21,7 @@ from pipeline.text.passage import Passage, check_length
 ID_KEYS = (*DOC_KEYS, "pmid", "id")
 _WITH_NUMBERS = ("pubtator", "bioc", "ris", "csv", "records")  # kinds whose ids may only count their texts
 _NAME_THE_COLUMN = "Name the one to tag with --text-column."
+_MOST_TITLE_ROWS = 3
 _BRAT_SUFFIXES = (".ann", ".conf")
 _ATTACHMENT_ENDINGS = (
     ".jpg", ".jpeg", ".gif", ".png", ".tif", ".tiff", ".eps", ".mov", ".mp4", ".avi", ".ppt", ".pptx", ".zip",
@@ -240,7 +241,10 @@ def _table_records(source: Source, column: str | None) -> Iterator[tuple[str, Re
     """Yield (place, record) for each row of a table, whose headings must include `column` or "text"."""
     table = read_table(source, {"text": Column([column or "text"])}, needs_headings=True)
     if (text := table.column("text")) is None:
-        for row in (row for row in table.raw_rows if is_filled(row.cells)):
+        if first := list(
+            islice((row for row in table.raw_rows if is_filled(row.cells)), _MOST_TITLE_ROWS + 1)
+        ):
+            row = max(first, key=lambda row: sum(map(bool, row.cells)))  # a title has fewer cells
             raise InputError(row.place, f"found {row.cells!r:.200}.", _NAME_THE_COLUMN)
         return
     # pandas leaves its first column without a name, and a spreadsheet its last ones.

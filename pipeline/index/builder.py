@@ -12,7 +12,14 @@ from typing import Any
 import numpy as np
 
 from pipeline import defaults, limits
-from pipeline.corpus.corpus import Corpus, find_splits, read_splits, segment_corpus, warn_of_oddities
+from pipeline.corpus.corpus import (
+    Corpus,
+    find_splits,
+    fit_splitter,
+    read_splits,
+    segment_corpus,
+    warn_of_oddities,
+)
 from pipeline.corpus.datasets import DATASETS, dataset_paths
 from pipeline.corpus.labels import TypeNames
 from pipeline.corpus.reader import Reader, as_paths
@@ -32,11 +39,10 @@ from pipeline.index.sentence_table import write_hashes, write_places, write_sent
 from pipeline.index.stored import StoredIndex
 from pipeline.linking.concepts import Concept
 from pipeline.linking.dictionaries import (
-    only_type,
+    in_corpus_types,
     read_dictionary,
     under_concepts,
     warn_of_lacking_ids,
-    with_default_type,
 )
 from pipeline.linking.entries import DictionaryOptions
 from pipeline.linking.folder import FOLDER, LinkerRecord, foreign_files
@@ -171,7 +177,7 @@ def _write_corpus(
         write_places(folder / PLACES, train)
         write_hashes(folder, hashes := np.unique(corpus.hashes["train"]), [True] * len(hashes))
         mention_counts = count_mentions(train, documents)
-        concepts = with_default_type(concepts, only_type({type_ for _, type_ in mention_counts}))
+        concepts = in_corpus_types(concepts, {type_ for _, type_ in mention_counts})
         _write_linker(folder, concepts, splits)
         add_names(mention_counts, concepts, word_splitter, piece_splitter, max_width)
         entities = number_entities(mention_counts, piece_splitter, similarity)
@@ -266,10 +272,12 @@ def build_index(
             files={},
         )
         if set(paths) == {"dictionary"}:
+            manifest = replace(manifest, word_splitter=asdict(fit_splitter([], language, line_breaks)))
             _write_linker(folder, concepts, {})
         else:
+            (reader := new_reader()).excuse_types({concept.type for concept in concepts})
             corpus = segment_corpus(
-                _read_splits(new_reader(), dataset, paths, dev_share, merge_dev), language, line_breaks
+                _read_splits(reader, dataset, paths, dev_share, merge_dev), language, line_breaks
             )
             ray_join = RayJoin(ray, shards) if ray else None
             manifest = _write_corpus(folder, manifest, corpus, concepts, tokenizer, max_width, ray_join)

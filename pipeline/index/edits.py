@@ -38,7 +38,7 @@ from pipeline.index.sentence_table import EXAMPLES, write_hashes
 from pipeline.index.stored import StoredIndex
 from pipeline.linking.builder import build_linker, has_concepts, rebuild_linker
 from pipeline.linking.concepts import Concept
-from pipeline.linking.dictionaries import only_type, with_default_type
+from pipeline.linking.dictionaries import in_corpus_types
 from pipeline.linking.folder import FOLDER, RECORD
 from pipeline.linking.queries import Document, documents_of
 from pipeline.messages.errors import InputError, SpangraphError
@@ -177,7 +177,7 @@ class GraphEdit:
         A model that was trained with no dictionary has not learned what such a name is worth.
         """
         graph = self._graph
-        self._dictionary = with_default_type(concepts, only_type(graph.types))
+        self._dictionary = in_corpus_types(concepts, graph.types)
         if any(counts.in_dictionary for counts in self._entities.values()):
             own = {
                 key: counts for key, counts in self._entities.items() if counts.by_document or counts.listed

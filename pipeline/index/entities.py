@@ -221,10 +221,10 @@ def add_names(
     if others := [concept for concept in dictionary if concept.type not in types]:
         found = ", ".join(sorted({concept.type for concept in others if concept.type})[:5])
         has = f"another type ({found})" if found else "no type"
+        mend = "Rename or merge types with --types OLD=NEW." if found else "Give --dictionary-type."
         log.warning(
             f"{len(others):,} concepts have {has}, and the corpus has {', '.join(sorted(types))}. So they "
-            "serve linking and not tagging. Give --dictionary-type, or rename or merge types with "
-            "--types OLD=NEW."
+            f"serve linking and not tagging. {mend}"
         )
     names = [(name, c.type) for c in dictionary if c.type in types for name in _running_names(c)]
     if len(names) > _MOST_NAMES:

@@ -222,3 +222,14 @@ def warn_of_lacking_ids(
             warn_with_places(f"Mentions in {split} with an id that the dictionary lacks", places, n_shown)
         counts[split] = len(places)
     return counts
+
+
+def in_corpus_types(concepts: Sequence[Concept], types: Collection[str]) -> list[Concept]:
+    """Return the concepts with their types in the letter case of a corpus's `types`.
+
+    A concept with no type takes the corpus's only one.
+    """
+    spellings = {type_.casefold(): type_ for type_ in sorted(types)} | {"": only_type(types) or ""}
+    others = {concept.type for concept in concepts}.difference(types)
+    changed = {own: new for own in others if (new := spellings.get(own.casefold()))}
+    return [one._replace(type=changed[one.type]) if one.type in changed else one for one in concepts]

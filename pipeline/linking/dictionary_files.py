@@ -20,6 +20,9 @@ from pipeline.messages.logs import counted, log
 ROW_MEND = "Write rows like: D001943,breast cancer"
 _LIST_MEND = "Give only a name on each line, or an id and a name on each."
 _ID_LIKE = re.compile(r"\S*\d\S*")
+_NAME_LIKE = re.compile(
+    r"[A-Z][^\W\dA-Z_]{3,}|[^\W\d_]+( [^\W\d_]+)+"
+)  # unlike the ids "Fe", "OSL" and "oslo"
 _IDS_AND_NAMES = re.compile(rf"((?:(?>{VARIANT_ID})|[^|]|\|(?!\|))*+)\|\|(.*)")  # a variant's id may hold ||
 _STARTS_AS_ROW = re.compile(r"\w*\d[\t|]")  # with an id and a separator, unlike a title
 # A line with a separator, or one that starts with an id and a space, is a table's. A long one is prose.
@@ -64,6 +67,10 @@ def _check_first_rows(rows: Sequence[Row]) -> None:
     if 0 < 2 * len(seconds) < len(firsts) and 2 * sum(_look_like_ids(rows, 0)) < len(rows):
         mend = "If they are, add a first row: name,type. If not, add a first row: id,name"
         raise InputError(rows[0].place, "the rows seem to be a name and its type.", mend)
+    pairs = [row.cells[:2] for row in rows if is_filled(row.cells[1:])]
+    if 2 * sum(bool(_NAME_LIKE.fullmatch(first)) and first != second for first, second in pairs) > len(rows):
+        mend = "If it does, give it as both --id-column and --name-column. If not, add a first row: id,name"
+        raise InputError(rows[0].place, "the first column seems to hold names, and no ids.", mend)
 
 
 def _check_bare_row(row: Row, delimiter: str) -> None:

@@ -29,7 +29,8 @@ USUAL_HEADINGS = {
     "is_a": Column(("is_a", "parents", "parent_ids", "parent_id", "parent", "broader")),
     "synonyms": Column(
         ("synonyms", "synonym", "aliases", "alias"),
-        r"(?!date ).*\b(synonyms?|alias(es)?|symbols?)\b.*|(alt|alternative|other) .*(name|label)s?",
+        r"(?!date ).*\b(synonyms?|alias(es)?|symbols?|abbreviations?|acronyms?)\b.*"
+        r"|(alt|alternative|other) .*(name|label)s?",
         may_repeat=True,
     ),
     "id": Column(_IDS, r"(?!parent ).+ (id|identifier|code)", is_needed=True, may_repeat=True),

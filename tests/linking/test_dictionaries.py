@@ -69,6 +69,11 @@ def test_a_name_with_no_id_is_its_own(name, start, line, tmp_path):
         ("a.txt", "Oslo\nBergen\nQ3\tMolde\n", "a.txt:3: the row has several cells"),
         ("a.txt", "Oslo|Christiania\nBergen\nMolde\n", "a.txt:1: the row has several cells"),
         ("a.csv", "Oslo,town\nBergen,town\nMolde,town\n", "a.csv:1: the rows seem to be a name and its type"),
+        (
+            "a.csv",
+            "Club;Country\nArsenal;England\nReal Madrid;Spain\n",
+            "a.csv:1: the first column seems to hold names",
+        ),
         ("a.csv", ",name\nQ1,Oslo\n", "a.csv:1: found the headings"),
         ("a.csv", "Oslo,Q1\nNew York,Q2\n", "a.csv:1: the ids seem to be in the second column"),
         ("a.csv", "Q1,Oslo\nQ2,a,b,c,d\n", "a.csv:2: the row has too many cells"),

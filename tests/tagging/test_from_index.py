@@ -11,7 +11,7 @@ import spacy
 from fastapi.testclient import TestClient
 
 from pipeline import SpangraphError, build_index
-from tests.conftest import refusal, run, write_jsonl
+from tests.conftest import DEMO, refusal, run, write_jsonl
 from trainer import Tagger, add
 from trainer.commands.cli import predict
 from trainer.serving.app import make_app
@@ -170,3 +170,34 @@ def test_a_plain_list_of_names_tags_and_is_counted(tmp_path):
     assert run("predict", "--index", index, text, "--out", tagged).exit_code == 0
     assert run("count", tagged, "--out", tmp_path / "counts.csv").exit_code == 0
     assert pd.read_csv(tmp_path / "counts.csv").concept.tolist() == ["Engineer, civil"]
+
+
+@pytest.mark.parametrize(("line_breaks", "found"), [(None, ["Peanut\nButter"]), ("end", [])])
+def test_an_index_with_no_corpus_follows_line_breaks(line_breaks, found, tmp_path):
+    index = build_index(dictionary=[("F1", "Peanut butter")], line_breaks=line_breaks, out=tmp_path / "index")
+    assert [one.text for one in Tagger.load(index.path).predict(["Peanut\nButter"])[0].entities] == found
+
+
+def test_explain_says_when_no_name_matches(diseases):
+    said = run("explain", "--index", diseases.path, "Add tomatoes", "--span", "tomatoes").stdout
+    assert "NOT TAGGED: no name of the dictionary matches" in said
+
+
+@pytest.mark.parametrize(("written", "types"), [("LOCATION", None), ("City", "City=location")])
+def test_a_dictionary_takes_the_corpus_types_with_no_warning(written, types, encoder, tmp_path, caplog):
+    (tmp_path / "d.csv").write_text(f"id,name,type,Abbreviation\nQ1,Quokka Lagoon,{written},QLG\n")
+    files = {"train": DEMO / "train.jsonl", "dictionary": tmp_path / "d.csv"}
+    index = build_index(**files, types=types, tokenizer=encoder, out=tmp_path / "index")
+    [found] = Tagger.load(index.path).predict(["Quokka Lagoon is called QLG."])
+    assert [(one.text, one.type) for one in found.entities] == [
+        ("Quokka Lagoon", "location"),
+        ("QLG", "location"),
+    ]
+    assert "--types" not in caplog.text
+
+
+def test_a_table_with_no_text_is_refused_with_its_headings_and_not_its_title(diseases, tmp_path):
+    (tmp_path / "a.csv").write_text("Recipes;;\n;;\nNr;Title;Method\n1;Soup;Add milk\n")
+    assert "a.csv:3: found ['Nr', 'Title', 'Method']" in refusal(
+        "predict", "--index", diseases.path, tmp_path / "a.csv"
+    )

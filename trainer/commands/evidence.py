@@ -70,8 +70,10 @@ def _link_details(span: "trainer.Explanation") -> dict[str, str | None]:
 def explain(model: Path, text: str, as_json: bool, device: str | None, **options: Any) -> None:
     """Tag TEXT, and show the training entities that the model attended to for each mention."""
     from pipeline.files.records import json_line
+    from trainer.folder.record import RECORD
 
-    explanations = trainer.Tagger.load(model, device=device).explain(text, **options)
+    explanations = (tagger := trainer.Tagger.load(model, device=device)).explain(text, **options)
+    is_index = not (tagger.path / RECORD).exists()
     if not explanations:
         log.info("The model finds no mention here. Ask about some words with --span.")
     for span in explanations:
@@ -80,7 +82,9 @@ def explain(model: Path, text: str, as_json: bool, device: str | None, **options
             continue
         type_ = span.type if span.predicted else "no entity"
         details = {"weighing": span.weighing} | _link_details(span)
-        print_entity(span.text, type_, f"{span.start}:{span.end}, {_verdict(span)}", details)
+        is_unmatched = is_index and not (span.steps or span.rule)
+        verdict = "NOT TAGGED: no name of the dictionary matches" if is_unmatched else _verdict(span)
+        print_entity(span.text, type_, f"{span.start}:{span.end}, {verdict}", details)
         for neighbor in span.neighbors:
             edge = f"{neighbor.kind} {neighbor.weight:.2f}"
             counts = describe_counts(neighbor.mentions, neighbor.listed)
