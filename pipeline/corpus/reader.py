@@ -69,7 +69,7 @@ class Reader:
             raise SpangraphError(f"There is no format {format!r}. Choose from: {', '.join(READERS)}.")
         check_encoding(encoding)
         self.format, self._encoding, self._type_names = format, encoding, parse_types(types)
-        self._found_types: set[str] = set()
+        self.found_types: set[str] = set()  # as the files write them
         self._has_integer_labels = False
         self._loaded: dict[str, tuple[str, list[Passage]]] = {}  # each file's format and passages
         self.keys: set[str] = set()  # of all records, for the message that there are no labels
@@ -161,18 +161,11 @@ class Reader:
     def renamed(self, passages: list[Passage]) -> list[Passage]:
         """Return the passages with their types renamed or dropped as `types` says."""
         found = {label.type for passage in passages for label in passage.labels}
-        self._found_types.update(tidied(found))
+        self.found_types.update(tidied(found))
         self._has_integer_labels |= any(map(str.isdigit, found))
         if not self._type_names and {*tidied(found)} == found:
             return passages
         return [renamed(passage, self._type_names, self.repairs) for passage in passages]
-
-    def excuse_types(self, of_dictionary: Collection[str]) -> None:
-        """Do not warn of a name in `--types` that may have renamed or dropped a dictionary's type."""
-        if of_dictionary:
-            self._found_types.update(
-                old for old, new in self._type_names.items() if new in {"", *of_dictionary}
-            )
 
     def find(self, paths: Paths) -> list[File]:
         """Read the labelled files at `paths` and return them. Raise if a path has none."""
@@ -228,9 +221,9 @@ class Reader:
         if error_type:  # the one message is then the error's
             return
         self.repairs.bad.refuse()
-        unused = [old for old in self._type_names if old not in self._found_types and not old.isdigit()]
+        unused = [old for old in self._type_names if old not in self.found_types and not old.isdigit()]
         if unused and self._loaded:
-            log.warning("--types names %s, but the files have only %s.", unused, sorted(self._found_types))
+            log.warning("--types names %s, but the files have only %s.", unused, sorted(self.found_types))
         if any(map(str.isdigit, self._type_names)) and not self._has_integer_labels:
             log.warning("--types names integer labels, but the files have none. To rename, write OLD=NEW.")
         self.repairs.report()

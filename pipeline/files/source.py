@@ -65,6 +65,7 @@ class Source:
         # Once the records are read: their keys, and the schema of a Parquet file.
         self.keys: set[str] = set()
         self.schema: Any = None
+        self.found_types: set[str] = set()  # of a dictionary's concepts, once those are read
         self._pipe: Any = None
         self._held_bytes: bytes | None = None
         self._held_values: list[tuple[str, Any]] | None = None

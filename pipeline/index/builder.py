@@ -255,8 +255,9 @@ def build_index(
         paths = dataset_paths(dataset, data_dir) | paths if dataset else paths
         roots = [under] if isinstance(under, str) else under
         options = DictionaryOptions(id_column, name_column, synonym_columns, language)
+        dictionary_reader = new_reader()
         concepts = _read_dictionary(
-            new_reader(), paths.get("dictionary", []), dictionary_type, roots, options
+            dictionary_reader, paths.get("dictionary", []), dictionary_type, roots, options
         )
         manifest = Manifest(
             format=INDEX_FORMAT,
@@ -275,7 +276,8 @@ def build_index(
             manifest = replace(manifest, word_splitter=asdict(fit_splitter([], language, line_breaks)))
             _write_linker(folder, concepts, {})
         else:
-            (reader := new_reader()).excuse_types({concept.type for concept in concepts})
+            reader = new_reader()
+            reader.found_types |= dictionary_reader.found_types  # as --types may name those
             corpus = segment_corpus(
                 _read_splits(reader, dataset, paths, dev_share, merge_dev), language, line_breaks
             )

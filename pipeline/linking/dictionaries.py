@@ -54,6 +54,7 @@ class _Merger:
         """Take in one more entry, unless `--types` drops its type."""
         concept = entry.concept
         if written := concept.type.strip():
+            source.found_types.add(written)
             if not (type_ := source.types.get(written, written)):
                 source.note(f"Concepts of {written}, dropped by --types", entry.place)
                 self.lost_a_type = True
@@ -182,6 +183,7 @@ def read_dictionary(
     files = [file for path in as_paths(paths) for file in open_dictionary(reader, path, options)]
     check_columns(files, options)
     concepts = with_default_type([one for _, one in merged_concepts(files, reader.repairs)], default_type)
+    reader.found_types.update(*(file.source.found_types for file in files))
     log_concepts(concepts)
     return concepts
 

@@ -67,9 +67,9 @@ def _check_first_rows(rows: Sequence[Row]) -> None:
     if 0 < 2 * len(seconds) < len(firsts) and 2 * sum(_look_like_ids(rows, 0)) < len(rows):
         mend = "If they are, add a first row: name,type. If not, add a first row: id,name"
         raise InputError(rows[0].place, "the rows seem to be a name and its type.", mend)
-    pairs = [row.cells[:2] for row in rows if is_filled(row.cells[1:])]
-    if 2 * sum(bool(_NAME_LIKE.fullmatch(first)) and first != second for first, second in pairs) > len(rows):
-        mend = "If it does, give it as both --id-column and --name-column. If not, add a first row: id,name"
+    # Rows that share their second cell, like Arsenal and Chelsea in England, seldom give it as a name.
+    if 10 * len(seconds) < 9 * len(firsts) < 18 * sum(map(bool, map(_NAME_LIKE.fullmatch, firsts))):
+        mend = "If those are ids, add a first row: id,name. If not, call that column: name"
         raise InputError(rows[0].place, "the first column seems to hold names, and no ids.", mend)
 
 

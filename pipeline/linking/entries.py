@@ -29,7 +29,7 @@ USUAL_HEADINGS = {
     "is_a": Column(("is_a", "parents", "parent_ids", "parent_id", "parent", "broader")),
     "synonyms": Column(
         ("synonyms", "synonym", "aliases", "alias"),
-        r"(?!date ).*\b(synonyms?|alias(es)?|symbols?|abbreviations?|acronyms?)\b.*"
+        r"(?!date ).*\b(synonyms?|alias(es)?|symbols?)\b.*|abbreviations?|acronyms?"
         r"|(alt|alternative|other) .*(name|label)s?",
         may_repeat=True,
     ),

@@ -131,7 +131,7 @@ class _Hits:
     def ends_inside_number(self, words: Words) -> np.ndarray:
         """Return whether each hit is like the "Section 12" of "Section 12.5"."""
         tokens, lasts = self.text.tokens, self.stops - 1
-        nexts, is_number = np.minimum(self.stops, len(tokens.ids) - 1), self.text.flags & NUMBER > 0
+        nexts, is_number = np.minimum(self.stops, len(tokens.ids) - 1), tokens.n_letters == 0
         is_cut = is_number[lasts] & (tokens.gaps[lasts] == SPACE) & is_number[nexts]
         places = tokens.words[nexts]
         is_cut &= (places == tokens.words[lasts] + 2) & words.touches[places] & words.touches[places - 1]
@@ -143,11 +143,10 @@ class _Hits:
         It is an ordinary name, which has a long word in capitals beside it, or another such name in its list.
         """
         tokens, is_name = self.text.tokens, ~self.is_symbol & ~self.is_changed & (self.n_letters > 2)
-        is_loud = np.append((tokens.shapes == CAPITALS) & (tokens.n_letters > LONGEST_SYMBOL + 1), False)
+        is_loud = np.append((tokens.shapes == CAPITALS) & (tokens.n_letters > LONGEST_SYMBOL), False)
         gaps = tokens.gaps[self.firsts]
-        is_beside = (is_loud[self.firsts - 1] & (gaps < START)) | (
-            is_loud[self.stops] & (self.next_gaps < START)
-        )
+        is_beside = is_loud[self.firsts - 1] & (gaps == SPACE)
+        is_beside |= is_loud[self.stops] & (self.next_gaps == SPACE)
         is_listed = (gaps == COMMA) & np.isin(self.firsts, self.stops[is_name])
         is_listed |= (self.next_gaps == COMMA) & np.isin(self.stops, self.firsts[is_name])
         return is_name & (is_beside | is_listed)
@@ -204,13 +203,11 @@ class _Hits:
         has_article = self.sums(is_article) > range_sums(
             is_article, self.steps["passed_first"], self.steps["passed_stop"]
         )
-        # "Chocolate milk" is no milk chocolate, but "bleeding nose" is nose bleeding.
+        # "Sodium valproate" is valproate sodium, but "chocolate milk" is no milk chocolate.
         is_swapped = self.is_shuffled & ~has_gap & ~self.has_other_words & (lasts == self.firsts + 1)
-        is_swapped &= (self.sums(text.tokens.n_letters > 2) == 2) & (text.flags[self.firsts] & ADJECTIVE == 0)
-        is_swapped &= np.array([word[-3:] != "ing" for word in self.first_plain], bool)
         return {
             "another order": is_reordered,
-            "its two nouns changed places": is_swapped,
+            "its two words changed places": is_swapped,
             '"a" is an article here': (is_reordered | self.is_passing) & has_article,
             'it ends in "of" and a number': is_number[lasts] & (gaps[lasts] == OF) & ~self.is_one & ~has_gap,
             'with no "of"': self.is_shuffled & ~has_gap,
@@ -261,8 +258,8 @@ class Matcher:
     def __init__(self, lexicon: Lexicon) -> None:
         self.lexicon, self._names = lexicon, (names := lexicon.name_list)
         plain, self._slots = names.spellings.tobytes().decode().split("\n"), build_table(names.table.keys)
-        self._known = KnownWords(plain, names.words["n_concepts"], names.endings)
-        self._known.add_plurals_in_capitals(names.table.words[names.table.shapes == CAPITALS])
+        symbols = names.table.words[names.table.shapes == CAPITALS]
+        self._known = KnownWords(plain, names.words["n_concepts"], names.endings, symbols)
         # Whether its main names have capitals, and whether most concepts have a symbol, as with genes.
         lengths = np.fromiter(map(len, plain), np.int32)[names.table.words]
         is_main = np.repeat(names.names["is_main"], np.diff(names.table.offsets)) & (lengths > 3)
@@ -331,7 +328,9 @@ class Matcher:
         has_other_capitals = (found["has_other_capitals"] & is_short) | (is_symbol & differs)
         is_code = (hits.n_letters > 2) & (hits.sums(hits.text.flags & NUMBER > 0) > 0) & ~hits.is_passing
         is_code &= ~hits.is_changed & (tokens.words[hits.firsts] == tokens.words[hits.stops - 1])
-        has_other_capitals &= ~is_code & ~hits.is_emphasized()  # "Brca1" is no word
+        has_other_capitals &= ~is_code  # "Brca1" is no word
+        if not self._is_proper:  # where "CLEARANCE SALE" would be a town
+            has_other_capitals &= ~hits.is_emphasized()
         follows_name = (gaps == SPACE) & (tokens.shapes[hits.firsts - 1] == TITLE) & (shapes == CAPITALS)
         return {
             "a symbol": is_symbol,
@@ -370,7 +369,7 @@ class Matcher:
         lacks = hits.found["lacks_capital"] | (hits.is_lower & self._is_proper & ~hits.facts["is_main"])
         # Among places a long word, like "superior", is common too, and so shows nothing of its document.
         may_be_common = hits.is_word & (self._is_proper | (hits.n_letters <= LONGEST_COMMON_WORD))
-        keeps = ~lacks & (hits.text.tokens.gaps[hits.firsts] < START)
+        keeps = ~lacks & (hits.text.tokens.gaps[hits.firsts] < START) & ~hits.found["has_other_capitals"]
         votes = np.bincount(documents, is_sure * (keeps - 2.0 * (lacks & ~may_be_common)))[documents]
         return lacks & may_be_common & (votes + self._is_proper > 0)
 

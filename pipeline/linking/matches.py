@@ -35,7 +35,7 @@ WEIGHTS = {
     '"a" is an article here': -4.0,
     'it ends in "of" and a number': -3.5,
     'with no "of"': -0.3,
-    "its two nouns changed places": -3.0,
+    "its two words changed places": -1.0,
     'with "in"': -1.4,
     "it ends in a modifier": -2.5,
     "it starts as many names end": -1.5,

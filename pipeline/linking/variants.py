@@ -255,23 +255,20 @@ def is_usual_form(one: str, other: str) -> bool:
 class KnownWords:
     """Finds the word of a dictionary that another word is, or is a form or a misspelling of."""
 
-    def __init__(self, words: list[str], n_concepts: np.ndarray, endings: np.ndarray) -> None:
-        """Take a dictionary's plain `words`, and what `learn_families` gave for them."""
-        self.words, self.numbers = words, {word: number for number, word in enumerate(words)}
+    def __init__(
+        self, words: list[str], n_concepts: np.ndarray, endings: np.ndarray, symbols: np.ndarray
+    ) -> None:
+        """Take a dictionary's plain `words`, what `learn_families` gave for them, and those in capitals."""
+        # The plain word of "EGGS" keeps its S, as only a dictionary shows that it is no symbol like KRAS.
+        short = {number for number, word in enumerate(words) if 2 < len(word) < LONGEST_SYMBOL}
+        plurals = {f"{words[n]}s": n for n in short.difference(symbols.tolist()) if words[n][-1] not in "siu"}
+        self.words, self.numbers = words, plurals | {word: number for number, word in enumerate(words)}
         self._n_concepts, self._endings = n_concepts, endings
         self._starts = {word[:_SHORTEST_PART] for word in words}
         self._cuts = _Cuts.of(letters := characters_of(words), endings)
         owners, hashes = _with_one_left_out(letters, np.flatnonzero(list(map(str.isalpha, words))))
         order = np.argsort(hashes)
         self._near_hashes, self._near_words = hashes[order], owners[order].astype(np.int32)
-
-    def add_plurals_in_capitals(self, symbols: np.ndarray) -> None:
-        """Know "EGGS" as "egg". But the words `symbols` have no such plural: KRAS is not several KRA."""
-        is_short = np.isin(np.fromiter(map(len, self.words), np.int32), (3, LONGEST_SYMBOL - 1))
-        is_short[symbols] = False
-        for number in np.flatnonzero(is_short).tolist():
-            if (word := self.words[number])[-1] not in "siu":  # "boss" is no plural either
-                self.numbers.setdefault(f"{word}s", number)
 
     def _is_typing_error(self, typed: str, meant: str) -> bool:
         """Return whether one letter was added, left out or changed, or two were swapped, inside a word.

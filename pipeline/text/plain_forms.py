@@ -57,26 +57,24 @@ _NUMERALS = "i ii iii iv v vi vii viii ix - xi xii xiii xiv xv xvi xvii xviii xi
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth"
 _NUMBERS = {w: str(n) for ws in (_NUMERALS, _ORDINALS) for n, w in enumerate(ws.split(), 1) if w != "-"}
 _SUBTYPE = re.compile("(i{1,3}|iv)([a-d])")
-_PLURAL = re.compile(r"(?<=ss)es$|(?<=...o)es$|(?<=[^siu])s$")
-# What is left of the plurals "rashes", "boxes" and "viruses". "Headache" loses it too.
-_LAST_E = re.compile(r"(?<=.[sc]h|..x)e$|(?<=..[nrt]us)e$")
-_IN_E = "auntie beanie birdie bookie brasserie brownie budgie calorie canoe collie cookie freebie genie"
-_IN_E += " goalie hippie hoodie horseshoe junkie kilocalorie magpie mistletoe movie necktie patisserie pie"
-_IN_E += " pixie prairie rookie selfie smoothie snowshoe sortie tie tiptoe veggie zombie"
-_WITH_ES = "alias atlas bias bus canvas chili chilli gas iris lens"
-_IN_F = "bookshelf calf dwarf elf half hoof leaf loaf scarf sheaf shelf thief wharf wolf"
-_IRREGULAR = "child/children foot/feet goose/geese knife/knives louse/lice midwife/midwives mouse/mice"
-_IRREGULAR += " tooth/teeth wife/wives woman/women"
-_SINGULARS = {  # that the rules would get wrong
-    **{f"{word}s": word for word in _IN_E.split()},
+# As in "glasses", "boxes", "peaches" but not "headaches", "viruses" and "cats".
+_PLURAL = re.compile(r"(?:(?<=ss|sh)|(?<=..x)|(?<=ch)(?<![^eo]ach)|(?<=..[nrt]us))es$|(?<=[^siu])s$")
+_WITH_S = """ache auntie avalanche beanie birdie bookie brasserie brioche brownie budgie calorie cliche collie
+    cookie creche freebie genie goalie hippie hoodie junkie kilocalorie magpie movie necktie niche patisserie
+    pie pixie prairie quiche rookie selfie smoothie sortie tie tranche veggie zombie"""
+_WITH_ES = """alias atlas avocado bias buffalo bus canvas cargo chili chilli domino echo embargo gas hero iris
+    lens mango mosquito potato tomato tornado torpedo veto volcano"""
+_WITH_VES = "bookshelf calf dwarf elf half hoof leaf loaf scarf sheaf shelf thief wharf wolf"
+_IRREGULAR = """child/children child/childrens foot/feet goose/geese knife/knives louse/lice midwife/midwives
+    mouse/mice tooth/teeth wife/wives woman/women woman/womens"""
+_SINGULARS = {  # of the plurals that the rules would get wrong
+    **{f"{word}s": word for word in _WITH_S.split()},
     **{f"{word}es": word for word in _WITH_ES.split()},
-    **{f"{word[:-1]}ves": word for word in _IN_F.split()},
+    **{f"{word[:-1]}ves": word for word in _WITH_VES.split()},
     **{plural: word for word, plural in (pair.split("/") for pair in _IRREGULAR.split())},
 }
-_AMERICAN = {"ae": "e", "oe": "e", "sulph": "sulf", "our": "or", "bre": "ber", "tre": "ter"}
-_BRITISH = re.compile("ae|oe(?!$)|sulph|(?:our|[bt]re)$")
-# `_plain` only folds a long word that has none of these.
-_MAY_CHANGE = re.compile(f"{_BRITISH.pattern}|(?:s|[hxs]e|children|teeth|women)$")
+_AMERICAN = {"ae": "e", "oe": "e", "sulph": "sulf", "our": "or", "re": "er"}
+_BRITISH = re.compile("ae|oe(?!$)|sulph|our$|(?<=cent|goit|heat)re$|(?<=fib|met|lit|tit)re$")
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu omicron pi rho sigma tau"
 GREEK_NAMES = f"{_GREEK} upsilon phi chi psi omega".split()
 LETTERS = frozenset([*"abcdefghijklmnopqrstuvwxyz", *GREEK_NAMES])
@@ -122,13 +120,13 @@ def _plain(written: str, next_digit: str) -> tuple[str, tuple[str, ...]]:
         return folded, (_NUMBERS[word],)
     if subtype := _SUBTYPE.fullmatch(word):
         return folded, (_NUMBERS[subtype[1]], subtype[2])
-    if next_digit or (written.isupper() and len(word) <= LONGEST_SYMBOL):  # KRAS is not several KRA
-        return folded, (word,)
+    if next_digit or (written.isupper() and len(word) <= LONGEST_SYMBOL and word[-1:] == "s"):
+        return folded, (word,)  # KRAS is not several KRA
     if len(word) > 2 and written[:-1].isupper() and written[-1] == "s":
         return folded[:-1], (word[:-1],)
     if len(word := _SINGULARS.get(word, word)) > 3 and word[-1] == "s":
         word = word[:-3] + "y" if word.endswith("ies") else _PLURAL.sub("", word)
-    if len(word := _LAST_E.sub("", word)) > 4:
+    if len(word) > 4:
         word = _BRITISH.sub(lambda found: _AMERICAN[found[0]], word)
     return folded, () if word in ("", "of", "the") else (word,)
 
@@ -173,6 +171,7 @@ def plain_forms(name: str) -> PlainForms:
 def plain_words(word: str) -> Sequence[str]:
     """Return the plain words of one `uniform` word, with any repeats: "H2O2" has four."""
     if word.isascii() and word.isalpha():
-        is_plain = len(word) > 4 and (lower := word.lower()) not in _NUMBERS and not _MAY_CHANGE.search(lower)
-        return (lower,) if is_plain else _plain(word, "")[1] or (word.lower(),)
+        lower = word.lower()
+        may_change = len(word) < 5 or lower[-1] == "s" or lower in _NUMBERS or lower in _SINGULARS
+        return _plain(word, "")[1] or (lower,) if may_change or _BRITISH.search(lower) else (lower,)
     return [plain for _, own in _plain_parts(word) for plain in own] or fold(word).split()

@@ -71,7 +71,7 @@ def test_a_name_with_no_id_is_its_own(name, start, line, tmp_path):
         ("a.csv", "Oslo,town\nBergen,town\nMolde,town\n", "a.csv:1: the rows seem to be a name and its type"),
         (
             "a.csv",
-            "Club;Country\nArsenal;England\nReal Madrid;Spain\n",
+            "Club;Country\nArsenal;England\nLeeds United;England\n",
             "a.csv:1: the first column seems to hold names",
         ),
         ("a.csv", ",name\nQ1,Oslo\n", "a.csv:1: found the headings"),

@@ -29,8 +29,9 @@ CHEMICALS = """ethanol; sodium chloride; sodium sulfate; cyclohexane; hexanoic a
     ethyl acetate; 1,2-dichloroethane; 1,1-dichloroethane; 2-chloro-4-nitrophenol; poly(ethylene glycol);
     menthol; (-)-menthol; (+)-menthol; arsenic|As; tin|Sn; β-carotene; DDT; vitamin B12; acetaminophen;
     vitamin A; factor V; Brainal; carbon monoxide|CO; H2O; formaldehyde|for"""
-FOODS = """Milk; Egg; Salt; Flour; Fish; Milk chocolate; Lake Forest; Section 12; Goods; Nose bleeding; KRA;
-    Tomato; Cookie; Bay leaf; Knife; Bus; Lens; Child; Sulfate; Fiber; Cane; Julie; Intoe"""
+FOODS = """Milk; Egg; Salt; Flour; Fish; Milk chocolate; Section 12; Goods; KRA; Flat feet; Headache;
+    Tomato; Cookie; Bay leaf; Knife; Bus; Lens; Child; Sulfate; Fiber; Cane;
+    Julie; Intoe; Timber; Roch; Peach"""
 TOWNS = ";".join("".join(own).title() for own in product("bcdfg", "aeiou", "lmnrs", "aeiou", "t"))
 GENES = (
     "IL2|IL-2; BRCA1; WAS; CAT|catalase; EGFR|epidermal growth factor receptor; tumor necrosis factor alpha"
@@ -140,8 +141,10 @@ CASES = {
         "CONTAINS MILK": "MILK",
         "He sold the GOODS.": "GOODS",
         "We used FISH to find KRAS.": "",
-        "From Forest Lake, with a bleeding nose.": "bleeding nose > Nose bleeding",
-        "Drink chocolate milk.": "milk",
+        "With salt, MILK, flour.": "salt; MILK; flour",
+        "MILK POWDER, for FLAT FEET": "MILK; FLAT FEET",
+        "METHODS: FISH was done.": "",
+        "The timbre of Roche, with headaches and peaches.": "headaches > Headache; peaches > Peach",
         "See Section 12.5, or Section 12. 5 did.": "Section 12",
     },
 }
@@ -152,10 +155,19 @@ def test_what_is_meant_is_tagged_and_nothing_else(matchers, key, text):
     assert tagged(matchers[key], text) == CASES[key][text]
 
 
+def test_two_words_that_changed_places_score_below_an_exact_word(matchers):
+    def score(text):
+        matches = matchers["foods"].match(split_texts([text], WordSplitter()).words)
+        return matches.probabilities[matches.spans.widths.argmax()]
+
+    assert THRESHOLD < score("chocolate milk") < score("milk") < score("milk chocolate")
+
+
 def test_among_proper_names_a_common_word_and_a_longer_name_get_no_concept():
     towns = matcher_of(f"{TOWNS}; Superior; Than; York; New York City; New York Mills; West New York")
     assert tagged(towns, "It is more superior than New York, or York.") == "New York > ?; York"
     assert tagged(towns, "from new york city to superior") == "new york city; superior"
+    assert tagged(towns, "RATHER THAN") == ""
 
 
 def reference(names, words):

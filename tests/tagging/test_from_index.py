@@ -180,7 +180,7 @@ def test_an_index_with_no_corpus_follows_line_breaks(line_breaks, found, tmp_pat
 
 def test_explain_says_when_no_name_matches(diseases):
     said = run("explain", "--index", diseases.path, "Add tomatoes", "--span", "tomatoes").stdout
-    assert "NOT TAGGED: no name of the dictionary matches" in said
+    assert "NOT TAGGED: no name of the dictionary is close enough" in said
 
 
 @pytest.mark.parametrize(("written", "types"), [("LOCATION", None), ("City", "City=location")])

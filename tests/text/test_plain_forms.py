@@ -2,7 +2,7 @@ import unicodedata
 
 import pytest
 
-from pipeline.text.plain_forms import fold, uniform
+from pipeline.text.plain_forms import fold, plain_forms, plain_words, uniform
 
 
 @pytest.mark.parametrize(
@@ -40,3 +40,16 @@ def test_marks_that_make_another_word_stay(word):
 def test_a_second_pass_changes_no_character():
     characters = [chr(code) for code in range(0x10000) if not 0xD800 <= code < 0xE000]
     assert [c for c in characters if uniform(uniform(c)) != uniform(c) or fold(fold(c)) != fold(c)] == []
+
+
+SAME = """cookie/cookies berry/berries tomato/tomatoes canoe/canoes leaf/leaves valve/valves box/boxes
+    peach/peaches headache/headaches niche/niches virus/viruses lens/lenses tooth/teeth tooth/TEETH
+    children/childrens sulfate/sulphates center/centres fiber/fibre fiber/FIBRE edema/oedema"""
+APART = "July/Julie Roch/Roche Peter/Petre timber/timbre cane/canoe into/intoe KRA/KRAS"
+
+
+@pytest.mark.parametrize("pair", [*SAME.split(), *APART.split()])
+def test_the_linker_and_the_matcher_join_the_forms_of_a_word_and_no_others(pair):
+    one, other = pair.split("/")
+    assert (plain_forms(one).words == plain_forms(other).words) == (pair in SAME.split())
+    assert [plain_words(one), plain_words(other)] == [plain_forms(one).words, plain_forms(other).words]

@@ -83,7 +83,7 @@ def explain(model: Path, text: str, as_json: bool, device: str | None, **options
         type_ = span.type if span.predicted else "no entity"
         details = {"weighing": span.weighing} | _link_details(span)
         is_unmatched = is_index and not (span.steps or span.rule)
-        verdict = "NOT TAGGED: no name of the dictionary matches" if is_unmatched else _verdict(span)
+        verdict = "NOT TAGGED: no name of the dictionary is close enough" if is_unmatched else _verdict(span)
         print_entity(span.text, type_, f"{span.start}:{span.end}, {verdict}", details)
         for neighbor in span.neighbors:
             edge = f"{neighbor.kind} {neighbor.weight:.2f}"

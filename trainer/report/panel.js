@@ -59,7 +59,7 @@ function reason(found, mentions) {
   const passes = threshold ? found.score >= threshold : found.score > found.no_entity_score;
   const bar = threshold ? `the threshold of ${threshold}` : "that of no entity";
   if (found.predicted) return passes ? `Tagged: its score reaches ${bar}.` : `Tagged: its likeliest types together reach ${bar}.`;
-  if (data.is_dictionary && !found.score && !found.steps?.length) return "Not tagged: no name of the dictionary matches these words.";
+  if (data.is_dictionary && !found.score && !found.steps?.length) return "Not tagged: no name of the dictionary is close enough.";
   const exact = Number(found.score.toFixed(2)) === threshold ? ` of ${found.score}` : ""; // rounded, it would seem to pass
   if (!passes) return `Not tagged: its score${exact} is below ${bar}.`;
   const rival = mentions.find((mention) => excludes(mention, found));
