@@ -19,7 +19,7 @@ import click
 import torch
 
 from benchmarks.accuracy_docs import write_docs
-from benchmarks.accuracy_results import HEADLINE, best_option, result_of, runs_of, trial_name
+from benchmarks.accuracy_results import HEADLINE, best_option, result_of, trial_name
 from benchmarks.contenders import (
     CONTENDERS,
     DEFAULT,
@@ -30,7 +30,7 @@ from benchmarks.contenders import (
     Trials,
 )
 from benchmarks.corpora import benchmark_index, raw_abstracts
-from benchmarks.measuring import provenance, record, unless_taken
+from benchmarks.measuring import provenance, read_result, record, unless_taken
 from benchmarks.parts import dev_variants, scores_and_mentions
 from benchmarks.spancat import find_mentions, train_spancat
 from pipeline import Index, Mention, Sentence
@@ -108,13 +108,12 @@ def _run(contender: Contender, seed: int, option: Changes) -> None:
     record(f"accuracy/{name}", result)
 
 
-def _run_ensemble() -> None:
-    """Join the trained `MEMBERS`, as `spangraph ensemble` does, and score them as one model."""
-    origin, out = provenance("torch", "transformers"), _WORK / "ensemble-0"
-    runs = [run for member in MEMBERS for run in runs_of(member)]
+def _run_ensemble(name: str) -> None:
+    """Join the trained `MEMBERS` of `name`, as `spangraph ensemble` does, and score them as one model."""
+    origin, out = provenance("torch", "transformers"), _WORK / f"{name}-0"
+    runs = [read_result(f"accuracy/{member}") for member in MEMBERS[name]]
     if not out.exists():
-        models = [_WORK / f"{member.name}-{seed}" for member in MEMBERS for seed in range(member.n_seeds)]
-        ensemble(models=models, out=out, device="cpu")
+        ensemble(models=[_WORK / member for member in MEMBERS[name]], out=out, device="cpu")
     finder = load_finder(out, "cpu")
     dev, test = (
         json.loads((out / "model.json").read_bytes())["dev"],
@@ -125,9 +124,9 @@ def _run_ensemble() -> None:
         "cpu_minutes": round(sum(run["cpu_minutes"] for run in runs), 2),
         "settings": {"precision": runs[0]["settings"]["precision"]},
         "tuned": asdict(finder.selection),
-        "dev": {key: dev[key] for key in HEADLINE},
+        "dev": dev and {key: dev[key] for key in HEADLINE},
     }
-    record("accuracy/ensemble-0", origin | result | {"test": scores, "documents": _by_document(test, found)})
+    record(f"accuracy/{name}-0", origin | result | {"test": scores, "documents": _by_document(test, found)})
 
 
 def _run_spancat() -> None:
@@ -162,7 +161,7 @@ def _work_on(contender: Contender) -> None:
         _once(f"{contender.name}-{seed}", partial(_run, contender, seed, option))
 
 
-_OTHER_RUNS = {"ensemble": _run_ensemble, "spancat": _run_spancat}
+_OTHER_RUNS = {name: partial(_run_ensemble, name) for name in MEMBERS} | {"spancat": _run_spancat}
 
 
 @click.command(cls=Command, help=__doc__)

@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.accuracy_results import HEADLINE, Result, best_option, runs_of, trial_scores
 from benchmarks.contenders import (
     DEFAULT,
-    ENSEMBLE,
+    ENSEMBLES,
     FAST,
     FEW_LABELS,
     GNNER,
@@ -18,13 +18,14 @@ from benchmarks.contenders import (
     PAPERS,
     SPANCAT,
     TAUGHT,
+    WITH_DEV,
     Contender,
 )
 from benchmarks.parts import write_parts
 from benchmarks.publishing import cell, plot_costs, write_table
 from trainer.scoring.scores import paired, resample
 
-_ON_GENIA = [DEFAULT, FAST, TAUGHT, ENSEMBLE, *PAPERS, SPANCAT]
+_ON_GENIA = [DEFAULT, WITH_DEV, FAST, TAUGHT, *ENSEMBLES, *PAPERS, SPANCAT]
 _PAPERS_PAGE = "reproduction.md"
 # Tables 2 and 4 of Wan et al.: GENIA test, with BioBERT.
 _WAN = {"SpERT in Wan et al.": ("77.24", "78.56", "77.89"), "Wan et al.": ("77.92", "80.74", "79.30")}

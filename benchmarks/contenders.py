@@ -45,7 +45,11 @@ _GRID = 5e-5, 1.5e-4, 4.5e-4  # where the best is at an end, the next one beyond
 
 _LARGE: Changes = {"adversarial_step": 0}  # as `train` has it for a corpus of GENIA's size
 DEFAULT = Contender("default", "a bare `train`", "quick", _LARGE, n_seeds=3)
-_CHOSEN_ON_DEV: Changes = {"epochs": 4, "threshold": 0.45, "tune_on_dev": False}  # by `DEFAULT`'s seed 0
+_CHOSEN_ON_DEV: Changes = {
+    "epochs": 4,
+    "threshold": 0.45,
+    "tune_on_dev": False,
+}  # as `--settings-from` its seed 0
 WITH_DEV = Contender(
     "with-dev", "the same, on train and dev", "quick", _LARGE | _CHOSEN_ON_DEV, n_seeds=2, merges_dev=True
 )
@@ -54,9 +58,15 @@ _MOLECULAR, _CLINICAL = "runs/accuracy/molecular.txt", "runs/accuracy/clinical.t
 N_RAW_ABSTRACTS = {_MOLECULAR: 5898, _CLINICAL: 1000}  # the first ones of the file with that name
 _TEACHING: Changes = {"teacher": "runs/accuracy/default-0", "unlabelled": _MOLECULAR}
 TAUGHT = Contender("fast-taught", "`fast`, taught with raw text", "fast", _TEACHING)
-# These two are no runs of `train`.
-ENSEMBLE = Contender("ensemble", "an ensemble", "")
-MEMBERS = DEFAULT, TAUGHT
+# These three are no runs of `train`.
+ENSEMBLES = (
+    Contender("ensemble", "an ensemble", ""),
+    Contender("ensemble-with-dev", "an ensemble that has seen dev", ""),
+)
+MEMBERS = {
+    "ensemble": ("default-0", "default-1", "default-2", "fast-taught-0"),
+    "ensemble-with-dev": ("default-0", "with-dev-0", "with-dev-1", "fast-taught-0"),
+}
 SPANCAT = Contender("spancat", "spaCy's `spancat`", "")
 PAPERS = [
     Contender("spert", "`spert`", "spert", _SAME_BUDGET, trials=_rates(*_GRID, 1.35e-3)),
