@@ -72,13 +72,14 @@ PAPERS = [
     Contender("spert", "`spert`", "spert", _SAME_BUDGET, trials=_rates(*_GRID, 1.35e-3)),
     Contender("paper", "`paper`", "paper", _SAME_BUDGET, trials=_rates(*_GRID)),
 ]
+_PLAIN_TRAINING: Changes = {"adversarial_step": 0, "guess_weight": 0}
 OTHER_CORPORA = [
-    Contender(f"{prefix}-{dataset}", f"{name}, {label}", preset, {}, dataset, n_seeds)
+    Contender(f"{prefix}-{dataset}", f"{name}, {label}", preset, changes, dataset, n_seeds)
     for dataset, name in (("litbank", "LitBank"), ("ncbi", "NCBI"), ("scierc", "SciERC"))
-    for prefix, label, preset, n_seeds in (
-        ("default", DEFAULT.label, "cpu", 1),
-        ("fast", FAST.label, "fast", 3),
-        ("accurate", "`accurate`", "accurate", 1),
+    for prefix, label, preset, changes, n_seeds in (
+        ("default", DEFAULT.label, "cpu", {}, 1),
+        ("fast", FAST.label, "fast", {}, 3),
+        ("accurate", "`accurate`", "accurate", _PLAIN_TRAINING, 1),
     )
     if (prefix, dataset) != ("accurate", "litbank")
 ]

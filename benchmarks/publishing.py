@@ -35,7 +35,7 @@ def plot_costs(points: Mapping[str, Sequence[tuple[float, float]]]) -> None:
     """By label, the minutes and the F1 of each seed."""
     figure = Figure(figsize=(7.5, 4.2), layout="constrained")
     axes = figure.subplots()
-    for (label, own), marker in zip(points.items(), cycle("osD^vP*X")):
+    for (label, own), marker in zip(points.items(), cycle("osD^vP*Xh")):
         axes.plot(*zip(*own, strict=True), marker, alpha=0.75, label=label.replace("`", ""))
     axes.set(xscale="log", xlabel="CPU minutes of training, on a log scale", ylabel="GENIA test F1")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
