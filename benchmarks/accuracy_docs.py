@@ -56,7 +56,7 @@ def _score_row(contender: Contender) -> list[str]:
     cost = (
         str(len(runs)),
         _rounded(_values(runs, "cpu_minutes")),
-        cell(_values(runs, "dev", "f1")),
+        cell(dev) if (dev := _values(runs, "dev", "f1")) else "",
     )
     return [contender.label, *cost, *(cell(_values(runs, "test", key)) for key in HEADLINE)]
 

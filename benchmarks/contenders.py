@@ -51,7 +51,12 @@ _CHOSEN_ON_DEV: Changes = {
     "tune_on_dev": False,
 }  # as `--settings-from` its seed 0
 WITH_DEV = Contender(
-    "with-dev", "the same, on train and dev", "quick", _LARGE | _CHOSEN_ON_DEV, n_seeds=2, merges_dev=True
+    "with-dev",
+    "a bare `train`, repeated with dev",
+    "quick",
+    _LARGE | _CHOSEN_ON_DEV,
+    n_seeds=2,
+    merges_dev=True,
 )
 FAST = Contender("fast", "`fast`", "fast", n_seeds=3)
 _MOLECULAR, _CLINICAL = "runs/accuracy/molecular.txt", "runs/accuracy/clinical.txt"

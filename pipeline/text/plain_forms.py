@@ -74,7 +74,7 @@ _SINGULARS = {  # of the plurals that the rules would get wrong
     **{plural: word for word, plural in (pair.split("/") for pair in _IRREGULAR.split())},
 }
 _AMERICAN = {"ae": "e", "oe": "e", "sulph": "sulf", "our": "or", "re": "er"}
-_BRITISH = re.compile("ae|oe(?!$)|sulph|our$|(?<=cent|goit|heat)re$|(?<=fib|met|lit|tit)re$")
+_BRITISH = re.compile("ae|oe(?!$)|sulph|our$|re$(?<=centre|goitre|heatre)|re$(?<=fibre|metre|litre|titre)")
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu omicron pi rho sigma tau"
 GREEK_NAMES = f"{_GREEK} upsilon phi chi psi omega".split()
 LETTERS = frozenset([*"abcdefghijklmnopqrstuvwxyz", *GREEK_NAMES])
