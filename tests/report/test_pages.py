@@ -137,7 +137,7 @@ def test_any_words_are_explained_by_mouse_touch_and_keyboard(page, server):
     page.mouse.move(box["right"], box["top"] + 5)
     page.mouse.up()
     expect(panel.locator("h2")).to_have_text("She has")
-    expect(panel).to_contain_text("no name of the dictionary matches")
+    expect(panel).to_contain_text("no name of the dictionary is close enough")
 
     page.tap("h1")  # a touch screen's handles change only the selection
     range_of(page, "cough").evaluate("(range) => (getSelection().empty(), getSelection().addRange(range))")
