@@ -45,11 +45,8 @@ _GRID = 5e-5, 1.5e-4, 4.5e-4  # where the best is at an end, the next one beyond
 
 _LARGE: Changes = {"adversarial_step": 0}  # as `train` has it for a corpus of GENIA's size
 DEFAULT = Contender("default", "a bare `train`", "quick", _LARGE, n_seeds=3)
-_CHOSEN_ON_DEV: Changes = {
-    "epochs": 4,
-    "threshold": 0.45,
-    "tune_on_dev": False,
-}  # as `--settings-from` its seed 0
+# What `--settings-from` takes from `DEFAULT`'s seed 0.
+_CHOSEN_ON_DEV: Changes = {"epochs": 4, "threshold": 0.45, "tune_on_dev": False}
 WITH_DEV = Contender(
     "with-dev",
     "a bare `train`, repeated with dev",

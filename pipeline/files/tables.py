@@ -20,7 +20,7 @@ NO_DELIMITER = "\0"  # for a table of one column; no line holds it
 _NOT_PUNCTUATION = f"\t{NO_DELIMITER}"
 _LINES_FOR_THE_HEADINGS = 50
 _LONGEST_HEADING = 200  # characters
-_TITLE_ROWS = 3  # above a row with only one known heading
+TITLE_ROWS = 3  # above a row with only one known heading
 _DELIMITERS = "\t,;|"
 _NAMED_DELIMITER = re.compile(r'\ufeff?"?sep=([\t,;|])"?\s*')  # Excel's way to name it
 # In a list that Python printed: a string or a dict's end, any space that NumPy has for a comma; or a NaN.
@@ -278,7 +278,7 @@ def read_table(
         n_known, cells, delimiter = _as_headings(line, wanted, delimiters)
         title = [split_line(text, delimiter) for _, text in above] if n_known else []
         widths = [sum(map(bool, row)) for row in title if any(row)]
-        is_widest = len(widths) <= _TITLE_ROWS and max(widths, default=0) < sum(map(bool, cells))
+        is_widest = len(widths) <= TITLE_ROWS and max(widths, default=0) < sum(map(bool, cells))
         if (
             n_known
             and (n_known > 1 or is_widest or needs_headings)

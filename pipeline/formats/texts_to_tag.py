@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 from pipeline.files.paths import STDIN, File, list_files, shared_root
 from pipeline.files.records import Record, as_record
 from pipeline.files.source import OFFICE_SUFFIXES, Choices, Source
-from pipeline.files.tables import Column, Row, Table, find_heading, is_filled, read_table
+from pipeline.files.tables import TITLE_ROWS, Column, Row, Table, find_heading, is_filled, read_table
 from pipeline.formats import label_studio
 from pipeline.formats.detection import ARTICLES, READERS, format_of_value, kind_of_input
 from pipeline.formats.fields import DOC_KEYS, content_of, first_key, is_words
@@ -21,7 +21,6 @@ from pipeline.text.passage import Passage, check_length
 ID_KEYS = (*DOC_KEYS, "pmid", "id")
 _WITH_NUMBERS = ("pubtator", "bioc", "ris", "csv", "records")  # kinds whose ids may only count their texts
 _NAME_THE_COLUMN = "Name the one to tag with --text-column."
-_MOST_TITLE_ROWS = 3
 _BRAT_SUFFIXES = (".ann", ".conf")
 _ATTACHMENT_ENDINGS = (
     ".jpg", ".jpeg", ".gif", ".png", ".tif", ".tiff", ".eps", ".mov", ".mp4", ".avi", ".ppt", ".pptx", ".zip",
@@ -241,9 +240,8 @@ def _table_records(source: Source, column: str | None) -> Iterator[tuple[str, Re
     """Yield (place, record) for each row of a table, whose headings must include `column` or "text"."""
     table = read_table(source, {"text": Column([column or "text"])}, needs_headings=True)
     if (text := table.column("text")) is None:
-        if first := list(
-            islice((row for row in table.raw_rows if is_filled(row.cells)), _MOST_TITLE_ROWS + 1)
-        ):
+        filled = (row for row in table.raw_rows if is_filled(row.cells))
+        if first := list(islice(filled, TITLE_ROWS + 1)):
             row = max(first, key=lambda row: sum(map(bool, row.cells)))  # a title has fewer cells
             raise InputError(row.place, f"found {row.cells!r:.200}.", _NAME_THE_COLUMN)
         return

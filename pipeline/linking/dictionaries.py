@@ -231,7 +231,8 @@ def in_corpus_types(concepts: Sequence[Concept], types: Collection[str]) -> list
 
     A concept with no type takes the corpus's only one.
     """
-    spellings = {type_.casefold(): type_ for type_ in sorted(types)} | {"": only_type(types) or ""}
+    spellings = {type_.casefold(): type_ for type_ in sorted(types)}
     others = {concept.type for concept in concepts}.difference(types)
     changed = {own: new for own in others if (new := spellings.get(own.casefold()))}
-    return [one._replace(type=changed[one.type]) if one.type in changed else one for one in concepts]
+    respelled = [one._replace(type=changed[one.type]) if one.type in changed else one for one in concepts]
+    return with_default_type(respelled, only_type(types))

@@ -20,9 +20,8 @@ from pipeline.messages.logs import counted, log
 ROW_MEND = "Write rows like: D001943,breast cancer"
 _LIST_MEND = "Give only a name on each line, or an id and a name on each."
 _ID_LIKE = re.compile(r"\S*\d\S*")
-_NAME_LIKE = re.compile(
-    r"[A-Z][^\W\dA-Z_]{3,}|[^\W\d_]+( [^\W\d_]+)+"
-)  # unlike the ids "Fe", "OSL" and "oslo"
+# "Arsenal" or "Leeds United", unlike the ids "Fe", "OSL" and "oslo".
+_NAME_LIKE = re.compile(r"[A-Z][^\W\dA-Z_]{3,}|[^\W\d_]+( [^\W\d_]+)+")
 _IDS_AND_NAMES = re.compile(rf"((?:(?>{VARIANT_ID})|[^|]|\|(?!\|))*+)\|\|(.*)")  # a variant's id may hold ||
 _STARTS_AS_ROW = re.compile(r"\w*\d[\t|]")  # with an id and a separator, unlike a title
 # A line with a separator, or one that starts with an id and a space, is a table's. A long one is prose.
@@ -68,7 +67,8 @@ def _check_first_rows(rows: Sequence[Row]) -> None:
         mend = "If they are, add a first row: name,type. If not, add a first row: id,name"
         raise InputError(rows[0].place, "the rows seem to be a name and its type.", mend)
     # Rows that share their second cell, like Arsenal and Chelsea in England, seldom give it as a name.
-    if 10 * len(seconds) < 9 * len(firsts) < 18 * sum(map(bool, map(_NAME_LIKE.fullmatch, firsts))):
+    n_names = sum(bool(_NAME_LIKE.fullmatch(first)) for first in firsts)
+    if 10 * len(seconds) < 9 * len(firsts) and 2 * n_names > len(firsts):
         mend = "If those are ids, add a first row: id,name. If not, call that column: name"
         raise InputError(rows[0].place, "the first column seems to hold names, and no ids.", mend)
 

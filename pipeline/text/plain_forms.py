@@ -173,5 +173,7 @@ def plain_words(word: str) -> Sequence[str]:
     if word.isascii() and word.isalpha():
         lower = word.lower()
         may_change = len(word) < 5 or lower[-1] == "s" or lower in _NUMBERS or lower in _SINGULARS
-        return _plain(word, "")[1] or (lower,) if may_change or _BRITISH.search(lower) else (lower,)
+        if may_change or _BRITISH.search(lower):
+            return _plain(word, "")[1] or (lower,)
+        return (lower,)
     return [plain for _, own in _plain_parts(word) for plain in own] or fold(word).split()
